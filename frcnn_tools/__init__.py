@@ -1,0 +1,56 @@
+"""Region proposals and Faster R-CNN training minibatches.
+
+Boxes are float32 (N, 4): x1 y1 x2 y2, 0-based and inclusive. Images are uint8 BGR (H, W, 3).
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .config import Config as Config
+    from .config import load_config as load_config
+    from .datasets.entry import Dataset as Dataset
+    from .datasets.entry import Entry as Entry
+    from .errors import FrcnnError as FrcnnError
+    from .images import read_image as read_image
+    from .minibatch.blobs import get_minibatch as get_minibatch
+    from .minibatch.roidb import load_roidb as load_roidb
+    from .minibatch.schedule import Minibatches as Minibatches
+    from .proposals.formats import read_proposals as read_proposals
+    from .proposals.generate import im_proposals as im_proposals
+    from .proposals.generate import imdb_proposals as imdb_proposals
+    from .proposals.net import load_model as load_model
+    from .proposals.recall import evaluate_recall as evaluate_recall
+    from .proposals.selective_search import SelectiveSearch as SelectiveSearch
+    from .timer import Timer as Timer
+
+# Loaded on first use, so that `frcnn --help` and each command import only what they need.
+_HOMES = {
+    "Config": "config",
+    "Dataset": "datasets.entry",
+    "Entry": "datasets.entry",
+    "FrcnnError": "errors",
+    "Minibatches": "minibatch.schedule",
+    "SelectiveSearch": "proposals.selective_search",
+    "Timer": "timer",
+    "evaluate_recall": "proposals.recall",
+    "get_minibatch": "minibatch.blobs",
+    "im_proposals": "proposals.generate",
+    "imdb_proposals": "proposals.generate",
+    "load_config": "config",
+    "load_model": "proposals.net",
+    "load_roidb": "minibatch.roidb",
+    "read_image": "images",
+    "read_proposals": "proposals.formats",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

@@ -1,0 +1,99 @@
+"""Box arithmetic. Boxes are (N, 4): x1 y1 x2 y2, 0-based and inclusive, so that width = x2 - x1 + 1."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+MAX_LOG_RATIO = math.log(1000 / 16)
+FAR_CORNER = np.array([0, 0, 1, 1], np.float32)
+_PAIRS_AT_ONCE = 1 << 20
+
+
+def as_boxes(values: ArrayLike) -> np.ndarray:
+    """float32 (N, 4). Values too large for float32 become infinite, which the checks then name."""
+    with np.errstate(over="ignore"):
+        return np.asarray(values, np.float32).reshape(-1, 4)
+
+
+def sides(boxes: np.ndarray) -> np.ndarray:
+    """Widths and heights (N, 2)."""
+    return np.asarray(boxes[:, 2:] - boxes[:, :2] + 1)
+
+
+def areas(boxes: np.ndarray) -> np.ndarray:
+    """Areas (N,) in pixels."""
+    return np.asarray((boxes[:, 2] - boxes[:, 0] + 1) * (boxes[:, 3] - boxes[:, 1] + 1))
+
+
+def size_groups(boxes: np.ndarray) -> np.ndarray:
+    """(N,): 0 for small (area < 32 x 32), 1 for medium (< 96 x 96), 2 for large."""
+    return np.digitize(areas(boxes), (32**2, 96**2))
+
+
+def clip(boxes: np.ndarray, width: float, height: float) -> np.ndarray:
+    """Boxes (N, 4) with x in [0, width - 1] and y in [0, height - 1]."""
+    return np.asarray(np.minimum(np.maximum(boxes, 0), np.array([width - 1, height - 1] * 2, boxes.dtype)))
+
+
+def mirror(boxes: np.ndarray, width: int) -> np.ndarray:
+    """The boxes (N, 4) in the left-right mirrored image."""
+    mirrored = boxes.copy()
+    mirrored[:, 0], mirrored[:, 2] = width - boxes[:, 2] - 1, width - boxes[:, 0] - 1
+    return mirrored
+
+
+def to_continuous(boxes: np.ndarray) -> np.ndarray:
+    """Corners (N, 4) for which width = x2 - x1."""
+    return np.asarray(boxes + FAR_CORNER)
+
+
+def from_continuous(corners: np.ndarray) -> np.ndarray:
+    """Inclusive boxes (N, 4). One thinner than a pixel becomes a pixel wide; an inverted one stays inverted."""
+    boxes = as_boxes(corners - FAR_CORNER)
+    np.maximum(boxes[:, 2:], boxes[:, :2], out=boxes[:, 2:], where=corners[:, 2:] >= corners[:, :2])
+    return boxes
+
+
+def from_xywh(values: np.ndarray) -> np.ndarray:
+    """Inclusive boxes (N, 4) from COCO's continuous x, y, width, height."""
+    return from_continuous(np.concatenate([values[:, :2], values[:, :2] + values[:, 2:]], 1))
+
+
+def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Intersection over union (N, M), in float64, of boxes (N, 4) and (M, 4). Fastest with the longer list second."""
+    a, b = to_continuous(first.astype(np.float64)).T[:, :, None], second.T.astype(np.float64, order="C")
+    b[2:] += 1
+    shared = np.maximum(np.minimum(a[2], b[2]) - np.maximum(a[0], b[0]), 0)
+    shared *= np.maximum(np.minimum(a[3], b[3]) - np.maximum(a[1], b[1]), 0)
+    return np.asarray(shared / ((a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - shared))
+
+
+def blocks(rows: int, columns: int) -> list[slice]:
+    """Slices of `rows` that keep an IoU matrix against `columns` boxes small."""
+    step = max(1, _PAIRS_AT_ONCE // max(columns, 1))
+    return [slice(start, start + step) for start in range(0, rows, step)]
+
+
+def best_match(boxes: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each box, its highest IoU (N,) with `others` and the first index (N,) that has it; 0 and 0 with no others."""
+    best, index = np.zeros(len(boxes)), np.zeros(len(boxes), np.intp)
+    for rows in blocks(len(boxes) if len(others) else 0, len(others)):
+        overlaps = iou(others, boxes[rows])
+        best[rows], index[rows] = overlaps.max(0), overlaps.argmax(0)
+    return best, index
+
+
+def encode(boxes: np.ndarray, goals: np.ndarray) -> np.ndarray:
+    """dx, dy, dw, dh (N, 4) that move each box onto its goal."""
+    size, goal_size = sides(boxes), sides(goals)
+    shift = (goals[:, :2] + goal_size / 2 - (boxes[:, :2] + size / 2)) / size
+    return np.concatenate([shift, np.log(goal_size / size)], 1)
+
+
+def decode(corners: np.ndarray, deltas: np.ndarray) -> np.ndarray:
+    """Continuous corners (N, 4) moved by dx, dy, dw, dh (N, 4). Sides grow by a factor of 1000 / 16 at most."""
+    size = corners[:, 2:] - corners[:, :2]
+    centre = deltas[:, :2] * size + (corners[:, :2] + size / 2)
+    half = np.exp(np.minimum(deltas[:, 2:], MAX_LOG_RATIO)) * size / 2
+    return np.concatenate([centre - half, centre + half], 1)

@@ -1,0 +1,104 @@
+"""Reads text, JSON and YAML files within the limits, and lists folders."""
+
+import codecs
+import os
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+import msgspec
+
+from . import limits
+from .errors import FrcnnError
+
+StrPath = str | os.PathLike[str]
+T = TypeVar("T")
+
+
+def read_bytes(path: StrPath, limit: int) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            size = os.fstat(file.fileno()).st_size
+            if size > limit:
+                raise FrcnnError(f"{path}: {size / 2**20:,.0f} MiB is over the limit of {limit >> 20:,} MiB")
+            return file.read()
+    except OSError as error:
+        raise FrcnnError(f"{path}: {error.strerror}") from None
+
+
+def read_lines(path: StrPath, limit: int = limits.MAX_LIST_BYTES) -> list[tuple[int, str]]:
+    """The number and the stripped text of each line that is neither blank nor a `# comment`."""
+    try:
+        text = read_bytes(path, limit).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise FrcnnError(f"{path}: not UTF-8 text (byte {error.start}); save it as UTF-8") from None
+    if "\0" in text:
+        raise FrcnnError(f"{path}: not UTF-8 text (it holds NUL bytes); save it as UTF-8")
+    lines = enumerate(map(str.strip, text.splitlines()), 1)
+    return [(number, line) for number, line in lines if line and not line.startswith("# ")]
+
+
+def parse_json(data: bytes, shape: type[T], where: object, expected: str) -> T:
+    try:
+        return msgspec.json.decode(data.removeprefix(codecs.BOM_UTF8), type=shape, strict=False)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise FrcnnError(f"{where}: not {expected} in UTF-8 JSON: {error}") from None
+
+
+def parse_yaml(text: bytes | str, where: object) -> Any:
+    import yaml
+
+    class Loader(yaml.SafeLoader):
+        pass
+
+    # Configurations that Python dumped carry this tag.
+    Loader.add_constructor("tag:yaml.org,2002:python/tuple", Loader.yaml_constructors["tag:yaml.org,2002:seq"])
+    try:
+        # Nested aliases can expand a short file beyond any memory, and the parser slows with depth.
+        depth = aliases = 0
+        for event in yaml.parse(text, Loader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            aliases += isinstance(event, yaml.AliasEvent)
+            if depth > limits.MAX_YAML_DEPTH or aliases > limits.MAX_YAML_ALIASES:
+                raise FrcnnError(
+                    f"{where}: over the limit of {limits.MAX_YAML_DEPTH} levels or {limits.MAX_YAML_ALIASES} aliases"
+                )
+        return yaml.load(text, Loader)
+    except (yaml.YAMLError, ValueError) as error:
+        raise FrcnnError(f"{where}: not valid YAML: {' '.join(str(error).split())}") from None
+
+
+def read_yaml(path: StrPath) -> dict[Any, Any]:
+    content = parse_yaml(read_bytes(path, limits.MAX_YAML_BYTES), path) or {}
+    if not isinstance(content, dict):
+        raise FrcnnError(f"{path}: expected YAML of keys and values, found a {type(content).__name__}")
+    return content
+
+
+def walk(folder: StrPath, suffixes: tuple[str, ...], _above: tuple[str, ...] = ()) -> Iterator[str]:
+    """Paths below `folder`, relative and with `/`, in a stable order. Leaves out hidden files and circular links."""
+    real = os.path.realpath(folder)
+    if real in _above:
+        return
+    with os.scandir(folder) as scan:
+        found = sorted((item.name, item.is_dir()) for item in scan if not item.name.startswith("."))
+    for name, is_folder in found:
+        if is_folder:
+            yield from (f"{name}/{below}" for below in walk(os.path.join(folder, name), suffixes, (*_above, real)))
+        elif name.lower().endswith(suffixes):
+            yield name
+
+
+def without_suffix(path: str) -> str:
+    return os.path.splitext(path)[0]
+
+
+def relative_path(path: str, folder: str) -> str:
+    """An absolute `path` as a file in the real `folder` should store it: relative where it can be, with `/`."""
+    if os.path.splitdrive(path)[0] == os.path.splitdrive(folder)[0]:
+        path = os.path.relpath(path, folder)
+    return path.replace(os.sep, "/")
+
+
+def real_parent(path: StrPath) -> str:
+    """The folder that `..` in this file's relative paths really starts from."""
+    return os.path.dirname(os.path.realpath(path))

@@ -1,0 +1,1 @@
+"""The bundled models. README.md is their model card."""
