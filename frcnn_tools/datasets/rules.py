@@ -1,0 +1,177 @@
+"""The rules that every command applies: what is tidied, and what would poison training."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from .. import limits
+from ..boxes import clip
+from ..errors import FrcnnError, ImageError, counted
+from ..images import read_header
+from .entry import Dataset, Entry, Finding, Severity
+
+SLACK_PIXELS = 2
+SLACK_FRACTION = 0.01
+# So that a wrong proposals file does not make ten million findings.
+_PROPOSALS_NAMED_AN_IMAGE = 3
+_ERRORS_SHOWN = 10
+_UNKNOWN_SIDE = 2**24
+
+
+def report_bad_image(entry: Entry, error: ImageError) -> None:
+    if os.path.exists(str(entry.image)):
+        entry.report("bad-image", str(error).removeprefix(f"{entry.image}: "))
+    else:
+        entry.report("missing-image", "the image is missing; if the images are elsewhere, give --images DIR")
+
+
+def _exif_hint(entry: Entry) -> str:
+    try:
+        if not read_header(str(entry.image)).turned:
+            return ""
+    except ImageError:
+        return ""
+    return f" by EXIF rotation; try {'without' if entry.ignore_exif else 'with'} --ignore-exif"
+
+
+def measure_image(entry: Entry, adjusted: Counter[str]) -> None:
+    """Takes the entry's size from its image's header, and reports an annotated size that disagrees."""
+    if entry.image is None or any(finding.kind.endswith("-image") for finding in entry.findings):
+        return
+    try:
+        width, height = read_header(entry.image, entry.ignore_exif)[:2]
+    except ImageError as error:
+        report_bad_image(entry, error)
+        return
+    if entry.width in (0, width) and entry.height in (0, height):
+        if not (entry.width and entry.height):
+            adjusted["sizes that were 0 or absent, read from the image"] += 1
+        entry.width, entry.height = width, height
+        return
+    message = f"annotated as {entry.width} x {entry.height}, but the file is {width} x {height}"
+    if (entry.width, entry.height) == (height, width):
+        message += f"; it looks like width and height were swapped{_exif_hint(entry)}"
+    entry.report("size-mismatch", message)
+
+
+def _diagnose(box: Sequence[float], entry: Entry, limit: np.ndarray) -> tuple[str, str]:
+    x1, y1, x2, y2 = box
+    if not np.isfinite(box).all():
+        return "non-finite-box", "is not four finite numbers"
+    if x2 < x1 or y2 < y1:
+        problem = f"is inverted ({'x2 < x1' if x2 < x1 else 'y2 < y1'})"
+        if min(box) >= -1 and x1 + x2 <= limit[0] and y1 + y2 <= limit[1]:
+            problem += "; it looks like x y w h read as corners"
+        return "inverted-box", problem
+    problem = f"lies outside the {f'{entry.width} x {entry.height} ' if entry.width else ''}image"
+    if entry.width and min(box) >= -1 and x2 <= limit[1] and y2 <= limit[0] and (hint := _exif_hint(entry)):
+        problem += f"; it looks like width and height were swapped{hint}"
+    elif entry.width and min(x2 / entry.width, y2 / entry.height) > 4:
+        problem += "; it looks like pixels read as fractions of the image"
+    elif min(box) >= 0 and 2 * x1 < x2 <= x1 + limit[0] and 2 * y1 < y2 <= y1 + limit[1] and max(x1, y1) > 0:
+        problem += "; if the file holds x y w h, corners may have been written there"
+    return "box-outside-image", problem
+
+
+def _tidy(boxes: np.ndarray, entry: Entry, adjusted: Counter[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The boxes with small overshoots clipped, the indices of the bad ones, and the highest x and y allowed."""
+    known = entry.width and entry.height
+    size = np.array([entry.width, entry.height] * 2) if known else np.full(4, _UNKNOWN_SIDE)
+    slack = np.maximum(SLACK_PIXELS, SLACK_FRACTION * (size if known else np.nan_to_num(boxes).max(initial=0)))
+    limit = size - 1 + slack
+    good = ((boxes >= -slack) & (boxes <= limit)).all(1) & (boxes[:, 2:] >= boxes[:, :2]).all(1)
+    tidied = np.where(good[:, None], clip(boxes, *size[:2]), boxes)
+    adjusted["boxes slightly over the edge (or a 0 in a 1-based format), clipped"] += int(
+        (tidied[good] != boxes[good]).any(1).sum()
+    )
+    return tidied, np.flatnonzero(~good), limit
+
+
+def _plainly_fine(boxes: np.ndarray, entry: Entry) -> bool:
+    """A quick test that spares most images the rules. NaN fails it."""
+    x1, y1, x2, y2 = boxes.T
+    inside = (x2 <= (entry.width or _UNKNOWN_SIDE) - 1) & (y2 <= (entry.height or _UNKNOWN_SIDE) - 1)
+    return bool(boxes.min() >= 0 and (inside & (x1 <= x2) & (y1 <= y2)).all())
+
+
+def box_finding(
+    entry: Entry, row: int, classes: Sequence[str], kind: str, problem: str, severity: Severity = "error"
+) -> Finding:
+    """Objects are counted from 1, and so are proposals."""
+    number = int(entry.classes[row])
+    place = int(np.count_nonzero((entry.classes[: row + 1] > 0) == (number > 0)))
+    if severity == "warning":
+        # Bad boxes have been taken out by then, and still count.
+        for error in entry.errors:
+            place += error.message.startswith("box ") and (error.box or 0) <= place
+    corners = entry.boxes[row].tolist()
+    subject = f"box {place} ({classes[number]})" if number else f"proposal {place}"
+    return Finding(kind, f"{subject} {_show(corners)} {problem}", severity, place, tuple(corners))
+
+
+def _show(corners: Sequence[float]) -> str:
+    return f"[{', '.join(f'{round(value, 2):g}' for value in corners)}]"
+
+
+def tidy_boxes(entry: Entry, classes: Sequence[str], adjusted: Counter[str]) -> None:
+    """Clips small overshoots. Bad boxes are reported and taken out, so that what remains is safe to compute with."""
+    objects = np.count_nonzero(entry.classes) + len(entry.dontcare)
+    for count, limit, what in (
+        (objects, limits.MAX_OBJECTS, "objects"),
+        (np.count_nonzero(entry.classes == 0), limits.MAX_PROPOSALS, "proposals"),
+    ):
+        if count > limit:
+            entry.report("too-many-boxes", f"{count:,} {what} are over the limit of {limit:,} an image")
+            entry.keep_rows(np.zeros(0, int))
+            entry.dontcare = entry.dontcare[:0]
+            return
+    if len(entry.boxes) and not _plainly_fine(entry.boxes, entry):
+        entry.boxes, bad, highest = _tidy(entry.boxes, entry, adjusted)
+        if len(bad):
+            proposals = bad[entry.classes[bad] == 0]
+            for row in (*bad[entry.classes[bad] > 0], *proposals[:_PROPOSALS_NAMED_AN_IMAGE]):
+                entry.findings += (
+                    box_finding(entry, row, classes, *_diagnose(entry.boxes[row].tolist(), entry, highest)),
+                )
+            if len(proposals) > _PROPOSALS_NAMED_AN_IMAGE:
+                entry.report("bad-proposals", f"{len(proposals):,} of its proposals are bad in all")
+            entry.keep_rows(np.delete(np.arange(len(entry.boxes)), bad))
+    if len(entry.dontcare) and not _plainly_fine(entry.dontcare, entry):
+        areas, bad, highest = _tidy(entry.dontcare, entry, adjusted)
+        for row in bad.tolist():
+            corners = areas[row].tolist()
+            kind, problem = _diagnose(corners, entry, highest)
+            message = f"don't-care area {row + 1} {_show(corners)} {problem}"
+            entry.findings += (Finding(kind, message, box=row + 1, corners=tuple(corners)),)
+        entry.dontcare = np.delete(areas, bad, 0)
+
+
+def apply_rules(dataset: Dataset, read_headers: bool = True) -> None:
+    """Tidies the dataset in place, and leaves each problem in its entry's findings."""
+    for entry in dataset.entries:
+        if read_headers:
+            measure_image(entry, dataset.adjusted)
+        tidy_boxes(entry, dataset.classes, dataset.adjusted)
+    dataset.adjusted = +dataset.adjusted
+
+
+def error_lines(entries: Sequence[Entry]) -> list[str]:
+    return [f"{entry.name}: {error.message}" for entry in entries for error in entry.errors]
+
+
+def remove_bad(dataset: Dataset, drop: bool) -> None:
+    """Moves entries with errors, and their mirrored twins, to `dataset.dropped`; without `drop`, raises instead."""
+    bad = [entry for entry in dataset.entries if entry.errors]
+    if bad and (not drop or len(bad) == len(dataset)):
+        lines = error_lines(bad)
+        more = [f"and {len(lines) - _ERRORS_SHOWN:,} more"] if len(lines) > _ERRORS_SHOWN else []
+        advice = "" if len(bad) == len(dataset) else ", and --drop-bad leaves those entries out"
+        raise FrcnnError(
+            "\n  ".join([f"{dataset.path} has {counted(len(lines), 'error')}:", *lines[:_ERRORS_SHOWN], *more])
+            + f"\n`frcnn check` lists every problem{advice}."
+        )
+    images = {entry.image for entry in bad}
+    dataset.dropped = bad
+    dataset.entries = [entry for entry in dataset.entries if entry.image not in images]
