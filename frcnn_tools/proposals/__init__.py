@@ -1,0 +1,1 @@
+"""Region proposals: models, the proposal layer, files and recall."""

@@ -1,0 +1,131 @@
+"""Finds each dataset entry's proposals: by name, by id, or by position for formats that have nothing else."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..datasets.entry import Dataset, Entry
+from ..datasets.locate import base_name, image_stem
+from ..errors import FrcnnError
+from ..files import StrPath
+from .formats import read_proposals
+from .record import Proposals
+
+
+def _name(item: Proposals | Entry) -> str:
+    return (item.image or str(item.id)).replace("\\", "/")
+
+
+def _closeness(record: Proposals, entry: Entry) -> tuple[int, bool, bool]:
+    """How many path parts agree, from the end; then whether the extensions and the ids do."""
+    ours, theirs = _name(entry), _name(record)
+    shared = len(set(_tails(record)).intersection(_tails(entry)))
+    return shared, base_name(ours) == base_name(theirs), str(record.id) == str(entry.id)
+
+
+def _are_different_photos(record: Proposals, entry: Entry) -> bool:
+    """Such as train/1.jpg and val/1.jpg. A copy of the same file elsewhere is not."""
+    if record.image == entry.image or base_name(_name(record)) != base_name(_name(entry)):
+        return False
+    try:
+        return os.path.getsize(str(record.image)) != os.path.getsize(str(entry.image))
+    except OSError:
+        return False
+
+
+def _by_name_or_id(records: Sequence[Proposals], entries: Sequence[Entry], path: StrPath) -> list[Proposals | None]:
+    # Indexed by every tail of the path, so that a thousand folders with a frame_1.jpg each stay quick.
+    by_tail: dict[str, list[Proposals]] = defaultdict(list)
+    by_id: dict[str, list[Proposals]] = defaultdict(list)
+    by_stem: dict[str, list[Proposals]] = defaultdict(list)
+    for record in records:
+        by_id[str(record.id)].append(record)
+        by_stem[image_stem(base_name(_name(record)))].append(record)
+    for namesakes in by_stem.values():
+        for record in namesakes if len(namesakes) > 1 else ():
+            for tail in _tails(record):
+                by_tail[tail].append(record)
+
+    found: list[Proposals | None] = []
+    claims: dict[int, list[int]] = defaultdict(list)
+    for index, entry in enumerate(entries):
+        candidates = [record for record in by_id.get(str(entry.id), ()) if not (record.image and entry.image)]
+        if not candidates:
+            candidates = by_stem.get(image_stem(base_name(_name(entry))), [])
+            if len(candidates) > 1:
+                candidates = next(by_tail[tail] for tail in _tails(entry) if tail in by_tail)
+        ranked = sorted(
+            (record for record in candidates if not _are_different_photos(record, entry)),
+            key=lambda record: _closeness(record, entry),
+            reverse=True,
+        )
+        if len(ranked) > 1 and _closeness(ranked[0], entry) == _closeness(ranked[1], entry):
+            raise FrcnnError(
+                f"{path} has two entries that could be {entry.name}: {_name(ranked[0])} and {_name(ranked[1])}"
+            )
+        found.append(ranked[0] if ranked else None)
+        if ranked:
+            claims[id(ranked[0])].append(index)
+
+    for claimants in claims.values():
+        if len(claimants) > 1 and (wanted := found[claimants[0]]):
+            best = max(_closeness(wanted, entries[index]) for index in claimants)
+            owners = {_name(entries[index]) for index in claimants if _closeness(wanted, entries[index]) == best}
+            if len(owners) > 1:
+                raise FrcnnError(f"{path}: {_name(wanted)} could be {' or '.join(sorted(owners)[:2])}")
+            for index in claimants:
+                found[index] = wanted if _name(entries[index]) in owners else None
+    return found
+
+
+def _tails(item: Proposals | Entry) -> list[str]:
+    """Longest first."""
+    parts = image_stem(_name(item)).split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]
+
+
+def join_proposals(path: StrPath, dataset: Dataset) -> list[Proposals | None]:
+    """The record for each of the dataset's plain entries, or None where the file has none."""
+    records, entries = list(read_proposals(path)), dataset.plain
+    if records and all(record.id is None and record.image is None for record in records):
+        if len(records) != len(entries):
+            raise FrcnnError(
+                f"{path} has proposals for {len(records)} images, but {dataset.path} has {len(entries)}. "
+                "This format goes by position: give the --split or --image-list that it was made for"
+            )
+        return list(records)
+    if any(entry.id is None for entry in entries):
+        raise FrcnnError(
+            f"{dataset.path} does not name its images, so {path} cannot be joined to it; give --image-list FILE"
+        )
+    found = _by_name_or_id(records, entries, path)
+    if records and not any(found):
+        raise FrcnnError(
+            f"{path} has no image in common with {dataset.path}: "
+            f"its first is {records[0].image or repr(records[0].id)}, "
+            f"and the dataset's is {entries[0].name} (id {entries[0].id!r}); check --split"
+        )
+    return found
+
+
+def size_conflict(record: Proposals, entry: Entry) -> str | None:
+    """Proposals for an image of another size would be plausible, and wrong."""
+    made_for, size = (record.width, record.height), (entry.width, entry.height)
+    if not all(made_for + size) or made_for == size:
+        return None
+    hint = "; use --ignore-exif in both commands or in neither" if made_for == size[::-1] else ""
+    return f"its proposals are for {made_for[0]} x {made_for[1]}, but it is {size[0]} x {size[1]}{hint}"
+
+
+def as_in_dataset(record: Proposals | None, entry: Entry) -> Proposals:
+    """The record, or an empty one, with the entry's id, path and size."""
+    record = record or Proposals()
+    width, height = record.width or entry.width, record.height or entry.height
+    return replace(record, id=entry.id, image=entry.image or record.image, width=width, height=height)
+
+
+def require_same_sizes(records: Sequence[Proposals | None], entries: Sequence[Entry]) -> None:
+    for record, entry in zip(records, entries, strict=True):
+        if record and (conflict := size_conflict(record, entry)):
+            raise FrcnnError(f"{entry.name}: {conflict}; `frcnn check` compares the annotations with the images")

@@ -1,0 +1,99 @@
+"""The one proposal layer: top-k, decode, clip, drop small boxes, NMS, top-k.
+
+Boxes stay continuous throughout. An inclusive convention is the same thing with x2 and y2 one lower, so it only
+changes how boxes are clipped and restored. Axes: H, W the grid; A boxes a cell; N candidates.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..boxes import FAR_CORNER, clip, decode, from_continuous, to_continuous
+from .anchors import cell_anchors
+from .description import Head, Selection
+from .levels import Contradiction, Level
+from .nms import graded_nms
+from .preprocess import Geometry
+
+_OUTWARDS = np.array([-1, -1, 1, 1], np.float32)
+
+
+def top_indices(scores: np.ndarray, count: int) -> np.ndarray:
+    """Of the `count` highest scores, best first; of equal scores, the lower index first."""
+    cut = len(scores) - count
+    chosen = np.flatnonzero(scores >= (np.partition(scores, cut)[cut] if cut > 0 else -np.inf))
+    return chosen[np.argsort(-scores[chosen], kind="stable")[:count]]
+
+
+def _decode(level: Level, number: int, indices: np.ndarray, head: Head, geometry: Geometry) -> np.ndarray:
+    """Corners (N, 4) of these flat (H, W, A) indices."""
+    rows, columns, count = level.scores.shape
+    y, x, slot = np.unravel_index(indices, level.scores.shape)
+    deltas = level.deltas.reshape(rows, columns, count, 4)[y, x, slot].astype(np.float32, copy=False)
+    cells, stride = np.stack([x, y, x, y], 1).astype(np.float32), head.strides[number]
+    if head.anchors is None:
+        return np.asarray((cells + 0.5) * stride + deltas * _OUTWARDS)
+    steps = (stride, stride)
+    if head.anchors.style == "torchvision":
+        steps = (geometry.padded[0] // columns, geometry.padded[1] // rows)
+    return decode(cell_anchors(head.anchors, number, stride)[slot] + cells * np.array(steps * 2, np.float32), deltas)
+
+
+def _clip(corners: np.ndarray, head: Head, size: tuple[int, int]) -> np.ndarray:
+    if head.boxes == "continuous":
+        return clip(corners, size[0] + 1, size[1] + 1)
+    return to_continuous(clip(corners if head.boxes == "inclusive-wide" else corners - FAR_CORNER, *size))
+
+
+def _candidates(
+    levels: dict[int, Level], head: Head, selection: Selection, geometry: Geometry
+) -> tuple[np.ndarray, np.ndarray]:
+    """Corners (N, 4) and raw scores (N,) for NMS, best first. Decodes only as many boxes as it needs."""
+    scores = np.concatenate([level.scores.ravel() for level in levels.values()], dtype=np.float32)
+    if not np.isfinite(scores).all():
+        raise Contradiction("its scores are not all finite")
+    min_size = selection.min_size * (geometry.scale[0] if selection.min_size_first else 1)
+    wanted = selection.pre_nms_top
+    count = 2 * wanted if selection.min_size_first and min_size else wanted
+    while True:
+        best = top_indices(scores, count)
+        corners, start = np.empty((len(best), 4), np.float32), 0
+        for number, level in levels.items():
+            here = np.flatnonzero((best >= start) & (best < start + level.scores.size))
+            corners[here] = _decode(level, number, best[here] - start, head, geometry)
+            start += level.scores.size
+        corners = _clip(corners, head, geometry.size)
+        shortest = np.minimum(corners[:, 2] - corners[:, 0], corners[:, 3] - corners[:, 1])
+        kept = np.flatnonzero((shortest >= min_size) & (shortest > 0))[:wanted]
+        if not selection.min_size_first or len(kept) == wanted or len(best) == len(scores):
+            return corners[kept], scores[best[kept]]
+        count *= 4
+
+
+def as_probabilities(scores: np.ndarray, kind: str) -> np.ndarray:
+    if kind == "logits":
+        return np.asarray(np.exp(-np.logaddexp(0, -scores)))
+    if not ((scores >= 0) & (scores <= 1.001)).all():
+        raise Contradiction(
+            f"its scores run from {scores.min():.3g} to {scores.max():.3g}, so they are no probabilities"
+        )
+    return np.asarray(np.minimum(scores, 1))
+
+
+def select_proposals(
+    levels: Sequence[Level], head: Head, selection: Selection, geometry: Geometry, top: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Inclusive boxes (N, 4) at the image's own scale and scores (N,) from 0 to 1, best first."""
+    numbered = dict(enumerate(levels))
+    all_corners, all_scores = [], []
+    for group in [{number: level} for number, level in numbered.items()] if selection.per_level else [numbered]:
+        corners, raw = _candidates(group, head, selection, geometry)
+        kept, scores = graded_nms(corners, as_probabilities(raw, head.scores), selection.nms, top)
+        all_corners.append(corners[kept])
+        all_scores.append(scores)
+    scores = np.concatenate(all_scores)
+    best = top_indices(scores, top)
+    best = best[scores[best] >= selection.min_score]
+    corners, scale = np.concatenate(all_corners)[best], np.array(geometry.scale * 2, np.float32)
+    boxes = from_continuous(corners / scale) if head.boxes == "continuous" else from_continuous(corners) / scale
+    return boxes, scores[best]

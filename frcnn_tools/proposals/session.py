@@ -1,0 +1,58 @@
+"""Opens ONNX Runtime sessions."""
+
+from pathlib import Path
+
+import onnxruntime
+
+from ..errors import FrcnnError, SettingError
+
+_CUDA = "CUDAExecutionProvider"
+_PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": _CUDA}
+_FATAL_ONLY = 4
+
+
+def runtime_message(error: Exception) -> str:
+    """ONNX Runtime's errors share no base class, and start with codes that help nobody."""
+    return " ".join(str(error).split(" : ", 3)[-1].split())
+
+
+def open_session(model: Path, device: str, threads: int) -> onnxruntime.InferenceSession:
+    if device not in _PROVIDERS:
+        raise SettingError(f"the device is cpu or cuda, not {device!r}")
+    if device == "cuda" and _CUDA not in onnxruntime.get_available_providers():
+        raise FrcnnError(
+            "--device cuda needs ONNX Runtime's CUDA provider: "
+            "pip uninstall -y onnxruntime && pip install 'onnxruntime-gpu[cuda,cudnn]'"
+        )
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = _FATAL_ONLY
+    # Memory plans are made for each input shape, and would pile up.
+    options.enable_mem_pattern = False
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    if device == "cuda":
+        onnxruntime.preload_dlls()
+    try:
+        # The fused layer is several times slower on a CPU than the two that it replaces.
+        session = onnxruntime.InferenceSession(
+            model, options, [_PROVIDERS[device]], disabled_optimizers=["SkipLayerNormFusion"], enable_fallback=False
+        )
+    except Exception as error:
+        raise FrcnnError(f"{model}: ONNX Runtime cannot load it on {device}: {runtime_message(error)}") from None
+    session.disable_fallback()
+    if _PROVIDERS[device] not in session.get_providers():
+        raise FrcnnError(
+            "--device cuda: the CUDA provider did not start; check the NVIDIA driver, and "
+            "pip install 'onnxruntime-gpu[cuda,cudnn]'"
+        )
+    return session
+
+
+def signature(session: onnxruntime.InferenceSession) -> tuple[list[str], list[str]]:
+    """Each input and each output, as `name type (shape)`."""
+
+    def describe(item: onnxruntime.NodeArg) -> str:
+        shape = ", ".join(str(side or "?") for side in item.shape)
+        return f"{item.name} {item.type.removeprefix('tensor(').rstrip(')')} ({shape})"
+
+    return list(map(describe, session.get_inputs())), list(map(describe, session.get_outputs()))

@@ -1,0 +1,138 @@
+"""Writes proposals in each format, an image at a time where the format allows."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import orjson
+
+from ..boxes import clip, sides, to_continuous
+from ..errors import FrcnnError
+from ..files import real_parent
+from ..pickles.write import Pairs, dump_pickle
+from .jsonl import encode_line
+from .record import Proposals, load_sound, scores_by_rank, strictly_falling
+
+_Rows = Iterable[tuple[Proposals, np.ndarray, np.ndarray]]
+# SciPy's header holds the time, and the same proposals should give the same bytes.
+_MAT_HEADER = (
+    b"MATLAB 5.0 MAT-file, written by frcnn".ljust(116) + bytes(8) + np.array([0x0100, 0x4D49], "=u2").tobytes()
+)
+_SMALLEST_SCORE = 1e-7
+
+
+def _need(value: Any, what: str) -> Any:
+    if value is None:
+        raise FrcnnError(f"this format needs each image's {what}, which the proposals lack; give --dataset DATASET")
+    return value
+
+
+def _write_jsonl(rows: _Rows, file: BinaryIO, path: Path) -> None:
+    folder = real_parent(path)
+    for record, boxes, scores in rows:
+        _need(record.width or None, "path and size")
+        file.write(encode_line(record, clip(boxes, record.width, record.height), scores, folder))
+
+
+def _write_list(rows: _Rows, file: BinaryIO, path: Path) -> None:
+    dump_pickle((boxes for _, boxes, _ in rows), file)
+
+
+def _write_mat(rows: _Rows, file: BinaryIO, path: Path) -> None:
+    from scipy.io import savemat
+    from scipy.io.matlab import MatWriteError
+
+    # An object array stays a cell array even when every image has as many boxes.
+    cells = np.fromiter((boxes[:, [1, 0, 3, 2]].astype(np.float64) + 1 for _, boxes, _ in rows), object)
+    file.write(_MAT_HEADER)
+    try:
+        savemat(file, {"boxes": cells[None]})
+    except (MatWriteError, OverflowError):
+        raise FrcnnError(f"{path}: a MAT-file holds 4 GB at most; lower --top, or use another --format") from None
+
+
+def _columns(rows: _Rows, ids: list[Any], all_scores: list[np.ndarray]) -> Iterator[np.ndarray]:
+    """Yields the boxes, and fills the two lists, which are pickled after them."""
+    for record, boxes, scores in rows:
+        ids.append(_need(record.id, "id"))
+        all_scores.append(scores)
+        yield boxes
+
+
+def _write_detectron(rows: _Rows, file: BinaryIO, path: Path) -> None:
+    ids: list[Any] = []
+    scores: list[np.ndarray] = []
+    dump_pickle({"boxes": _columns(rows, ids, scores), "scores": scores, "ids": ids}, file)
+
+
+def _logits(scores: np.ndarray) -> np.ndarray:
+    """Detectron2 sorts them again, in a way that reverses equal ones."""
+    scores = scores.astype(np.float64).clip(_SMALLEST_SCORE, 1 - _SMALLEST_SCORE)
+    return strictly_falling(np.log(scores / (1 - scores)))
+
+
+def _write_detectron2(rows: _Rows, file: BinaryIO, path: Path) -> None:
+    ids: list[Any] = []
+    logits: list[np.ndarray] = []
+    converted = ((record, to_continuous(boxes), _logits(scores)) for record, boxes, scores in rows)
+    dump_pickle(
+        {"boxes": _columns(converted, ids, logits), "objectness_logits": logits, "ids": ids, "bbox_mode": 0}, file
+    )
+
+
+def _write_mmdet(rows: _Rows, file: BinaryIO, path: Path) -> None:
+    def items() -> Iterator[tuple[str, dict[str, np.ndarray]]]:
+        seen: dict[str, str] = {}
+        for record, boxes, scores in rows:
+            image = _need(record.image, "file name")
+            key = "/".join(image.replace(os.sep, "/").split("/")[-2:])
+            if seen.setdefault(key, image) != image:
+                raise FrcnnError(f"MMDetection would know both {seen[key]} and {image} as {key}; rename a folder")
+            yield key, {"bboxes": to_continuous(boxes), "scores": scores}
+
+    dump_pickle(Pairs(items()), file)
+
+
+def _write_coco(rows: _Rows, file: BinaryIO, path: Path) -> None:
+    separator = b""
+    file.write(b"[")
+    for record, boxes, scores in rows:
+        image_id = _need(record.id, "id")
+        xywh = np.concatenate([boxes[:, :2], sides(boxes)], 1).astype(np.float64).round(2).tolist()
+        results = [
+            {"image_id": image_id, "category_id": 1, "bbox": bbox, "score": score}
+            for bbox, score in zip(xywh, scores, strict=True)
+        ]
+        if results:
+            file.write(separator + orjson.dumps(results, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1])
+            separator = b",\n"
+    file.write(b"]\n")
+
+
+_WRITERS: dict[str, Callable[[_Rows, BinaryIO, Path], None]] = {
+    "jsonl": _write_jsonl,
+    "py-faster-rcnn": _write_list,
+    "mat": _write_mat,
+    "detectron": _write_detectron,
+    "detectron2": _write_detectron2,
+    "mmdet": _write_mmdet,
+    "coco": _write_coco,
+}
+
+
+def write_proposals(
+    records: Iterable[Proposals], format: str, file: BinaryIO, path: Path, top: int | None = None
+) -> int:
+    """Writes to the open `file`, which will become `path`. Returns the number of images."""
+    count = 0
+
+    def rows() -> _Rows:
+        nonlocal count
+        for count, record in enumerate(records, 1):
+            boxes, scores = load_sound(record, record.image or record.id or f"image {count}")
+            yield record, boxes[:top], (scores_by_rank(len(boxes)) if scores is None else scores)[:top]
+
+    _WRITERS[format](rows(), file, path)
+    return count
