@@ -1,0 +1,1 @@
+"""Training blobs, as TFFRCNN builds them."""
