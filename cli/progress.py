@@ -1,0 +1,92 @@
+"""Progress, notes and summaries. All go to stderr."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from frcnn_tools.errors import FrcnnError, counted
+from frcnn_tools.timer import Timer
+
+if TYPE_CHECKING:
+    from frcnn_tools.datasets.entry import Dataset
+
+_SECONDS_BETWEEN_LINES = 2
+
+
+def say(message: str) -> None:
+    click.echo(message, err=True)
+
+
+def report_dataset(dataset: "Dataset") -> None:
+    """What was tidied, and what --drop-bad left out."""
+    from frcnn_tools.datasets.rules import error_lines
+
+    for what, count in dataset.adjusted.items():
+        say(f"adjusted: {what}: {count:,}")
+    if dataset.dropped:
+        say("\n  ".join([f"dropped {counted(len(dataset.dropped), 'bad entry')}:", *error_lines(dataset.dropped)]))
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    """Says that work which was cut short is not lost."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise FrcnnError("interrupted; add --resume to the same command to finish") from None
+    except OSError as error:
+        raise FrcnnError(
+            f"cannot write the output: {error.strerror or error}; put that right, then add --resume"
+        ) from None
+
+
+class Progress:
+    """A bar on a terminal, and a line every few seconds elsewhere."""
+
+    def __init__(self, label: str, unit: str, total: int, done: int = 0) -> None:
+        self._label, self._unit, self._total, self._before = label, unit, total, done
+        self._timer, self._last_line = Timer(), 0.0
+        self._stages: dict[str, float] = {}
+        self._bar: Any = None
+        if sys.stderr.isatty():
+            from tqdm import tqdm
+
+            self._bar = tqdm(desc=label, total=total, initial=done, unit=unit, leave=False, dynamic_ncols=True)
+
+    def __enter__(self) -> "Progress":
+        self._timer.tic()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+    def step(self, stages: Mapping[str, float] | None = None) -> None:
+        timer = self._timer
+        average = timer.toc()
+        timer.tic()
+        for name, seconds in (stages or {}).items():
+            self._stages[name] = self._stages.get(name, 0) + seconds
+        done = self._before + timer.calls
+        if self._bar is not None:
+            self._bar.set_postfix_str(f"{average:.3f}s/{self._unit}", refresh=False)
+            self._bar.update()
+        elif done == self._total or timer.total_time - self._last_line >= _SECONDS_BETWEEN_LINES:
+            self._last_line = timer.total_time
+            say(f"{self._label}: {done}/{self._total} {average:.3f}s")
+
+    def say(self, message: str) -> None:
+        if self._bar is not None:
+            self._bar.clear()
+        say(message)
+
+    def summarize(self) -> None:
+        calls, seconds = self._timer.calls, self._timer.total_time
+        if calls:
+            say(f"{counted(calls, self._unit)} in {seconds:.2f} s ({calls / seconds:,.1f} a second)")
+        if self._stages:
+            times = ", ".join(f"{name} {1000 * total / calls:.1f} ms" for name, total in self._stages.items())
+            say(f"a worker's time for each {self._unit}: {times}")

@@ -1,0 +1,49 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from frcnn_tools.errors import counted
+
+from .options import PATH, dataset_options, drop_bad_option, example, force_option, proposals_option
+from .progress import report_dataset, say
+
+if TYPE_CHECKING:
+    from frcnn_tools.datasets.entry import DatasetOptions
+
+
+@click.command(
+    short_help="Write a dataset as a roidb pickle.",
+    epilog=example("frcnn roidb VOC2007 --split trainval --proposals proposals.jsonl"),
+)
+@click.argument("dataset", type=PATH)
+@click.option("-o", "--output", type=PATH, default="roidb.pkl", metavar="FILE")
+@proposals_option
+@drop_bad_option
+@dataset_options
+@force_option
+def roidb(
+    dataset: Path, output: Path, proposals: Path | None, drop_bad: bool, options: "DatasetOptions", force: bool
+) -> None:
+    """Write DATASET as a roidb that the original trainers load as their cache, in Python 2 or 3."""
+    from frcnn_tools.datasets.roidb_pickle import write_roidb
+    from frcnn_tools.minibatch.roidb import load_roidb
+    from frcnn_tools.outputs import new_file, refuse_existing
+
+    refuse_existing(output, force)
+    loaded = load_roidb(dataset, **vars(options), proposals=proposals, drop_bad=drop_bad)
+    report_dataset(loaded)
+    with new_file(output, force) as file:
+        write_roidb(loaded, file, output)
+    objects, rows = (
+        sum(int((entry.classes > 0).sum()) for entry in loaded.plain),
+        sum(len(entry.boxes) for entry in loaded.plain),
+    )
+    say(
+        f"wrote {counted(len(loaded.plain), 'image')}, {counted(objects, 'object')} "
+        f"and {counted(rows - objects, 'proposal')} to {output}"
+    )
+    if loaded.dropped:
+        say(
+            "the original trainers match a cache to their image list by position: take the dropped images off that list"
+        )

@@ -1,0 +1,1 @@
+"""Pictures, the gallery and plots."""
