@@ -1,0 +1,1 @@
+"""Trains the bundled models. Run `python -m models.recipe --help` from the checkout."""
