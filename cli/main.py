@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 import warnings
 from typing import Any
 
@@ -65,4 +66,6 @@ def main() -> None:
     # What these would say about a bad file, we say ourselves, with the file's name.
     warnings.filterwarnings("ignore", module="PIL")
     logging.basicConfig(level=logging.CRITICAL)
+    # A file's name may hold bytes that are not text.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     frcnn(prog_name="frcnn")

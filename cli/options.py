@@ -60,10 +60,11 @@ config_options = _stack(
 
 
 def read_config(cfg: Path | None, assignments: tuple[str, ...], flags: dict[str, Any] | None = None) -> "Config":
-    """Flags that were given beat --set, which beats the file."""
+    """Flags that were given beat --set, which beats the file. Only `minibatch` has flags."""
     from frcnn_tools.config import load_config, parse_assignments
 
-    given = {key: value for key, value in (flags or {}).items() if value is not None}
+    # The other commands make no batches, so a file's batch size must not stop them.
+    given = {key: value for key, value in (flags or {"TRAIN.IMS_PER_BATCH": 1}).items() if value is not None}
     return load_config(cfg, parse_assignments(assignments) | given)
 
 

@@ -56,3 +56,7 @@ def dask_pool(function: Callable[[Any], Any], address: str) -> Iterator[tuple[Ca
             yield lambda item: _Task(client, client.submit(_call, held, item, pure=False)), window
         except (distributed.KilledWorker, CancelledError) as error:
             raise FrcnnError(f"the Dask cluster at {address} lost the work: {error}; use --resume") from None
+        except (ImportError, RuntimeError) as error:
+            raise FrcnnError(
+                f"the Dask cluster at {address} cannot run the work ({error}); is frcnn installed there?"
+            ) from None

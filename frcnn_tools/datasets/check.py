@@ -10,15 +10,14 @@ import numpy as np
 
 from ..boxes import sides, size_groups
 from ..config import Config
-from ..errors import FrcnnError, ImageError
+from ..errors import FrcnnError
 from ..files import StrPath
-from ..images import original_scale, read_reduced
-from ..parallel import ordered_map
+from ..images import original_scale
 from .entry import Dataset, DatasetOptions, Entry, Finding
 from .open import open_dataset, require_images
 from .overlaps import is_usable
 from .roidb_pickle import ListLengthError
-from .rules import box_finding, report_bad_image
+from .rules import box_finding, decode_images
 
 # One cell of the originals' feature map.
 MIN_RESIZED_SIDE = 16
@@ -35,17 +34,6 @@ def open_for_checking(path: StrPath, options: DatasetOptions) -> tuple[Dataset, 
     except FrcnnError as error:
         return dataset, [Finding("images-not-checked", str(error).removeprefix(f"{dataset.path} "), "warning")]
     return dataset, []
-
-
-def _decode(entry: Entry) -> ImageError | None:
-    if entry.image is None or entry.flipped or any(finding.kind.endswith("-image") for finding in entry.findings):
-        return None
-    try:
-        # A reduced decode still reads all of the compressed data.
-        read_reduced(entry.image, entry.ignore_exif, lambda width, height: 0)
-    except ImageError as error:
-        return error
-    return None
 
 
 def _add_warnings(entry: Entry, dataset: Dataset, config: Config) -> None:
@@ -76,9 +64,7 @@ def _add_warnings(entry: Entry, dataset: Dataset, config: Config) -> None:
 
 def examine(dataset: Dataset, config: Config, workers: int | None = None) -> Iterator[Entry]:
     """Adds to the findings of a dataset that has been through the rules, and yields each entry when it is done."""
-    for entry, error in zip(dataset.entries, ordered_map(_decode, dataset.entries, workers), strict=True):
-        if error:
-            report_bad_image(entry, error)
+    for entry in decode_images(dataset, workers):
         if not entry.flipped:
             _add_warnings(entry, dataset, config)
         yield entry

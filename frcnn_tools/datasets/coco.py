@@ -31,7 +31,7 @@ class _Annotation(msgspec.Struct, gc=False):
     image_id: int | str
     category_id: int | str
     bbox: tuple[float | None, ...] | None = None
-    iscrowd: bool | None = False
+    iscrowd: bool | float | None = False
 
 
 class _Category(msgspec.Struct):

@@ -88,10 +88,8 @@ def first_folder(candidates: Iterable[Path]) -> Path | None:
 
 
 def subfolder(folder: Path, *names: str) -> Path | None:
-    """The first of `names` that `folder` has, in any case."""
-    with os.scandir(folder) as scan:
-        present = {item.name.casefold(): item.name for item in scan if item.is_dir()}
-    return next((folder / present[name.casefold()] for name in names if name.casefold() in present), None)
+    """The first of `names` that `folder` has: as written, in lower case, or capitalised."""
+    return first_folder(folder / form for name in names for form in (name, name.lower(), name.capitalize()))
 
 
 def choose_split(splits: Mapping[str, T], name: str | None, dataset: StrPath) -> T:

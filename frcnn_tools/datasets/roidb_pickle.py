@@ -200,5 +200,5 @@ def _record(entry: Entry, dataset: Dataset, names: Shared, folder: str) -> dict[
 
 def write_roidb(dataset: Dataset, file: BinaryIO, path: Path) -> None:
     """Writes the plain entries as the originals cache them. Image paths are relative to `path`'s folder."""
-    folder, names = real_parent(path), Shared(list(dataset.classes))
+    folder, names = os.path.realpath(path.parent), Shared(list(dataset.classes))
     dump_pickle((_record(entry, dataset, names, folder) for entry in dataset.plain), file)

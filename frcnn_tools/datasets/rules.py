@@ -2,14 +2,15 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from .. import limits
 from ..boxes import clip
 from ..errors import FrcnnError, ImageError, counted
-from ..images import read_header
+from ..images import read_header, read_reduced
+from ..parallel import ordered_map
 from .entry import Dataset, Entry, Finding, Severity
 
 SLACK_PIXELS = 2
@@ -27,6 +28,10 @@ def report_bad_image(entry: Entry, error: ImageError) -> None:
         entry.report("missing-image", "the image is missing; if the images are elsewhere, give --images DIR")
 
 
+def _has_image(entry: Entry) -> bool:
+    return entry.image is not None and not any(found.kind in ("bad-image", "missing-image") for found in entry.findings)
+
+
 def _exif_hint(entry: Entry) -> str:
     try:
         if not read_header(str(entry.image)).turned:
@@ -38,10 +43,10 @@ def _exif_hint(entry: Entry) -> str:
 
 def measure_image(entry: Entry, adjusted: Counter[str]) -> None:
     """Takes the entry's size from its image's header, and reports an annotated size that disagrees."""
-    if entry.image is None or any(finding.kind.endswith("-image") for finding in entry.findings):
+    if not _has_image(entry):
         return
     try:
-        width, height = read_header(entry.image, entry.ignore_exif)[:2]
+        width, height = read_header(str(entry.image), entry.ignore_exif)[:2]
     except ImageError as error:
         report_bad_image(entry, error)
         return
@@ -54,6 +59,21 @@ def measure_image(entry: Entry, adjusted: Counter[str]) -> None:
     if (entry.width, entry.height) == (height, width):
         message += f"; it looks like width and height were swapped{_exif_hint(entry)}"
     entry.report("size-mismatch", message)
+
+
+def decode_images(dataset: Dataset, workers: int | None = None) -> Iterator[Entry]:
+    """Reports truncated and damaged images, which their headers do not show. Yields each entry when it is done."""
+
+    def decode(entry: Entry) -> Entry:
+        if _has_image(entry) and not entry.flipped:
+            try:
+                # A reduced decode still reads all of the compressed data.
+                read_reduced(str(entry.image), entry.ignore_exif, lambda width, height: 0)
+            except ImageError as error:
+                report_bad_image(entry, error)
+        return entry
+
+    return ordered_map(decode, dataset.entries, workers)
 
 
 def _diagnose(box: Sequence[float], entry: Entry, limit: np.ndarray) -> tuple[str, str]:

@@ -43,24 +43,28 @@ class _Feeds(quantization.CalibrationDataReader):  # type: ignore[misc]
         return self._net.feeds(pixels, (header.width, header.height))[0]
 
 
-def inner_layers(graph: onnx.GraphProto) -> tuple[list[onnx.NodeProto], list[onnx.NodeProto]]:
-    """The convolutions with the nodes between them, and the linear layers, that feed further layers.
-
-    The last layer of each head stays in float: 256 levels are too few for scores and box offsets.
-    """
-    feeds_a_layer: set[str] = set()
+def _upstream_of(graph: onnx.GraphProto, *operators: str) -> list[onnx.NodeProto]:
+    """The nodes whose output reaches one of these operators."""
+    needed: set[str] = set()
     for node in reversed(graph.node):
-        if node.op_type in ("Conv", "MatMul") or feeds_a_layer.intersection(node.output):
-            feeds_a_layer.update(node.input)
-    inner = [node for node in graph.node if node.output[0] in feeds_a_layer]
+        if node.op_type in operators or needed.intersection(node.output):
+            needed.update(node.input)
+    return [node for node in graph.node if node.output[0] in needed]
+
+
+def inner_layers(graph: onnx.GraphProto) -> tuple[list[onnx.NodeProto], list[onnx.NodeProto]]:
+    """The convolutions with the nodes between them, and the linear layers of any transformer.
+
+    The last layers of each head stay in float: 256 levels are too few for scores and box offsets.
+    """
     maps: set[str] = set()
     body = []
-    for node in inner:
+    for node in _upstream_of(graph, "Conv", "MatMul"):
         operands = node.input if node.op_type == "Add" else node.input[:1]
         if node.op_type == "Conv" or (node.op_type in _PASSES_MAPS_ON and maps.issuperset(operands)):
             maps.update(node.output)
             body.append(node)
-    return body, [node for node in inner if node.op_type == "MatMul"]
+    return body, [node for node in _upstream_of(graph, "LayerNormalization") if node.op_type == "MatMul"]
 
 
 def _fold_constants(source: Path, target: Path) -> onnx.ModelProto:

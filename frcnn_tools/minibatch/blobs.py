@@ -11,7 +11,7 @@ import numpy as np
 from ..config import Config
 from ..datasets.entry import Entry
 from ..datasets.roidb_pickle import entry_from_record
-from ..errors import FrcnnError, SettingError
+from ..errors import FrcnnError, ImageError, SettingError
 from ..images import original_scale, read_image, resize_by, scaled_size, subtract_means
 from ..timer import Stages
 from .sampling import roi_blobs
@@ -37,7 +37,10 @@ def data_shape(sizes: Sequence[tuple[int, int]], scales: Sequence[float]) -> tup
 
 
 def _read(entry: Entry) -> np.ndarray:
-    image = read_image(str(entry.image), entry.ignore_exif)
+    try:
+        image = read_image(str(entry.image), entry.ignore_exif)
+    except ImageError as error:
+        raise ImageError(f"{error}; `frcnn check` finds all such images, and --drop-bad leaves them out") from None
     if entry.width and image.shape[:2] != (entry.height, entry.width):
         raise FrcnnError(
             f"{entry.image} is {image.shape[1]} x {image.shape[0]}, but annotated as {entry.width} x {entry.height}"

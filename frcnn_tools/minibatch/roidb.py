@@ -5,7 +5,7 @@ import numpy as np
 from ..boxes import mirror
 from ..datasets.entry import Dataset, DatasetOptions, Entry
 from ..datasets.open import open_dataset, require_images
-from ..datasets.rules import apply_rules, measure_image, remove_bad
+from ..datasets.rules import apply_rules, decode_images, measure_image, remove_bad
 from ..files import StrPath
 from ..proposals.join import join_proposals, size_conflict
 from ..proposals.record import Proposals
@@ -55,5 +55,8 @@ def load_roidb(
     dataset = open_dataset(path, DatasetOptions(split, images, image_list, classes, ignore_exif))
     require_images(dataset)
     inspect_dataset(dataset, proposals)
+    if drop_bad:
+        # Otherwise a truncated image would stop the very run that was told to leave bad ones out.
+        list(decode_images(dataset))
     remove_bad(dataset, drop_bad)
     return dataset

@@ -67,7 +67,7 @@ def read_jsonl(path: Path) -> Iterator[Proposals]:
                 header = parse_json(line, _Header, where, _LINE)
                 if header.meta != meta:  # Otherwise the lines share one.
                     meta = header.meta
-                    if meta and meta.get("version", VERSION) != VERSION:
+                    if meta and str(meta.get("version", VERSION)) != str(VERSION):
                         raise FrcnnError(f"{where} has format version {meta['version']}; upgrade frcnn to read it")
                 image = header.image and os.path.normpath(os.path.join(folder, header.image))
                 load = partial(_load, path, number, offset, len(line))

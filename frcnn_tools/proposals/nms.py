@@ -36,9 +36,14 @@ def graded_nms(
     near copies in further down. A smaller `top` gives a prefix of a larger one.
     """
     graded = np.full(len(scores), -1, np.float32)
-    for threshold, weight in passes:
-        kept = nms(corners, threshold, top)
-        graded[kept] = np.maximum(graded[kept], scores[kept] * weight)
+    cutoff = np.float32(0)
+    # The loosest pass is the quickest to fill `top`, and the others can then skip the boxes that score below its last.
+    for threshold, weight in sorted(passes, reverse=True):
+        weighted = scores * weight
+        kept = nms(corners[: np.count_nonzero(weighted >= cutoff)], threshold, top)
+        graded[kept] = np.maximum(graded[kept], weighted[kept])
+        if len(kept) == top:
+            cutoff = weighted[kept[-1]]
     survivors = np.flatnonzero(graded >= 0)
     best = survivors[np.argsort(-graded[survivors], kind="stable")[:top]]
     return best, graded[best]

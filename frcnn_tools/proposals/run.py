@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import orjson
 
 from ..errors import FrcnnError, ImageError
-from ..files import real_parent
 from ..outputs import hidden_sibling, locked, refuse_existing, stamp_files, whole_file
 from ..parallel import ordered_map
 from ..timer import Stages
@@ -63,7 +62,7 @@ class ProposeRun:
 
     def __init__(self, net: Proposer, sources: Sequence[Source], top: int, output: Path, format: str) -> None:
         self.sources, self.output, self.format = sources, output, format
-        self.job = ProposeJob(net, top, real_parent(hidden_sibling(output, "part")), net.meta)
+        self.job = ProposeJob(net, top, os.path.realpath(output.parent), net.meta)
         self.done = 0
         self.skipped_earlier: list[Source] = []
         self._journal, self._stamp = hidden_sibling(output, "part"), hidden_sibling(output, "run")

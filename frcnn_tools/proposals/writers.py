@@ -10,7 +10,6 @@ import orjson
 
 from ..boxes import clip, sides, to_continuous
 from ..errors import FrcnnError
-from ..files import real_parent
 from ..pickles.write import Pairs, dump_pickle
 from .jsonl import encode_line
 from .record import Proposals, load_sound, scores_by_rank, strictly_falling
@@ -30,7 +29,7 @@ def _need(value: Any, what: str) -> Any:
 
 
 def _write_jsonl(rows: _Rows, file: BinaryIO, path: Path) -> None:
-    folder = real_parent(path)
+    folder = os.path.realpath(path.parent)
     for record, boxes, scores in rows:
         _need(record.width or None, "path and size")
         file.write(encode_line(record, clip(boxes, record.width, record.height), scores, folder))

@@ -42,7 +42,7 @@ def label(entries: Sequence[Entry], cache: Path) -> list[Sample]:
     if missing := [entry for entry in entries if entry.id not in detections]:
         print(f"labelling {len(missing)} images with the teacher", flush=True)
         trunk, decoder = load_teacher()
-        trunk = trunk.to(dtype=torch.bfloat16, memory_format=torch.channels_last)
+        trunk = trunk.bfloat16().to(memory_format=torch.channels_last)
         for entry in missing:
             pixels = resized(entry, teacher.SHORT_SIDE)
             detections[entry.id] = teacher.detect(trunk, decoder, pixels, (entry.width, entry.height))

@@ -4,7 +4,7 @@ Axes: B images, Q queries, K guesses a query, L dense locations, C channels.
 """
 
 import copy
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -59,10 +59,10 @@ class DenseHead(nn.Module):
             nn.Sequential(_convolution(width, width, 3), nn.ReLU(), _convolution(width, width, 3), nn.ReLU())
             for _ in inputs
         )
-        self.outputs: Any = nn.ModuleList(nn.Conv2d(width, 5, 1) for _ in inputs)
-        for output in self.outputs:
+        self.outputs = nn.ModuleList(outputs := [nn.Conv2d(width, 5, 1) for _ in inputs])
+        for output in outputs:
             nn.init.normal_(output.weight, std=0.01)
-            output.bias.data = torch.tensor([-4.0, 1, 1, 1, 1])
+            output.bias = nn.Parameter(torch.tensor([-4.0, 1, 1, 1, 1]))
 
     def forward(self, maps: list[Tensor]) -> list[tuple[Tensor, Tensor]]:
         """For each level, logits (B, 1, H, W) and distances (B, 4, H, W) in pixels to the box's edges."""

@@ -1,0 +1,168 @@
+import os
+import pty
+import re
+import subprocess
+import termios
+from pathlib import Path
+
+import cv2
+import numpy as np
+import onnxruntime
+import pytest
+
+from frcnn_tools import FrcnnError, im_proposals, imdb_proposals, load_model, read_image
+from frcnn_tools.boxes import as_boxes, iou
+from helpers import COMMAND, read_lines, run, save_graph, write_image, write_text
+
+
+def test_the_file(data):
+    result = run("propose", data, "-o", "out/p.jsonl")
+    assert re.search(
+        r"im_proposals: 3/3 \d\.\d{3}s\n3 images in .*\n.*read .* network .*\nwrote .* to out/p.jsonl", result.stderr
+    )
+    line = read_lines("out/p.jsonl")[0]
+    assert list(line) == ["image", "id", "width", "height", "boxes", "scores", "meta"]
+    assert (line["image"], line["id"], line["meta"]["version"], len(line["boxes"])) == ("../data/a.jpg", "a", 1, 300)
+    boxes = np.array(line["boxes"])
+    assert (boxes >= 0).all() and (boxes <= [199, 99, 199, 99]).all() and (boxes[:, 2:] >= boxes[:, :2]).all()
+    assert line["scores"][0] <= 1 and (np.diff([*line["scores"], 0]) <= 0).all()
+    assert os.listdir("out") == ["p.jsonl"]
+    assert "--force" in run("propose", data, "-o", "out/p.jsonl", status=1).stderr
+
+
+@pytest.mark.parametrize("model", ["default", "accurate"])
+def test_boxes_sit_on_objects_at_any_size(photos, model):
+    # Model-labelled: the cup on its saucer.
+    net, image, cup = load_model(model), read_image(photos[2]), as_boxes([76, 18, 480, 390])
+    cv2.imwrite("large.jpg", cv2.resize(image, None, fx=7, fy=7))
+    wide = cv2.copyMakeBorder(image, 0, 0, 0, 1400, cv2.BORDER_CONSTANT, value=(60, 90, 140))
+    for source, expected in ((image, cup), ("large.jpg", cup * 7), (wide, cup)):
+        assert iou(expected, im_proposals(net, source, top=20)[0]).max() > 0.7
+
+
+def test_library_and_cli_agree_and_a_smaller_top_is_a_prefix(photos):
+    run("propose", *photos, "--top", 1000)
+    for line, (boxes, scores) in zip(
+        read_lines(), imdb_proposals(load_model(), map(read_image, photos), top=50), strict=True
+    ):
+        np.testing.assert_allclose(line["boxes"][:50], boxes, atol=0.006)
+        assert (boxes.dtype, scores.dtype, len(line["boxes"])) == (np.float32, np.float32, 1000)
+    with pytest.raises(FrcnnError, match=r"not float64 \(9, 9\)"):
+        im_proposals(load_model(), np.zeros((9, 9)))
+
+
+def test_ids_and_odd_images():
+    for name, size in {
+        "a.jpg": (2000, 3),
+        "a.png": (1, 1),
+        "x/b.JPG": (3, 900),
+        "y/b.jpg": (50, 50),
+        "猫.png": (50, 50),
+    }.items():
+        write_image(f"in/{name}", *size)
+    write_text("in/._a.jpg", "junk")
+    os.symlink("..", "in/x/loop")
+    run("propose", "in")
+    assert [line["id"] for line in read_lines()] == ["a.jpg", "a.png", "x/b", "y/b", "猫"]
+    run(
+        "propose",
+        "in/x/b.JPG",
+        "in/y",
+        "in/y/b.jpg",
+        write_text("lists/l.txt", '\ufeff"../in/猫.png"\r\n\r\n'),
+        "--force",
+    )
+    assert [line["id"] for line in read_lines()] == ["x/b", "y/b", "猫"]
+
+
+def test_exif_choice_is_recorded():
+    write_image("a.jpg", orientation=6)
+    for flags, expected in (([], (100, False)), (["--ignore-exif"], (200, True))):
+        run("propose", "a.jpg", "--force", *flags)
+        assert (read_lines()[0]["width"], read_lines()[0]["meta"]["ignore_exif"]) == expected
+
+
+def test_bad_images_are_named_and_skipped(data):
+    write_text("data/b.jpg", "")
+    messages = run("propose", data, "gone.jpg", status=1).stderr
+    assert "b.jpg: cannot be decoded" in messages
+    assert "gone.jpg: No such file" in messages
+    assert [line["id"] for line in read_lines()] == ["a", "c"]
+    assert "not written" in run("propose", "gone.jpg", "--force", status=1).stderr
+    assert len(read_lines()) == 2
+
+
+@pytest.mark.parametrize("shape", ["1, 3, H, W", "1, H, W, 3"])
+def test_full_graph(data, shape):
+    # Returns the boxes (0, 50, 100, 150) and (0, 0, W, H), with W and H read from im_info.
+    text = f"""full (float[{shape}] data, float[1, 3] im_info) => (float[N, 5] rois, float[N, 1] scores) {{
+        whole = MatMul(im_info, pick)
+        rois = Concat<axis=0>(fixed, whole)
+        scores = Identity(values)
+    }}"""
+    pick = np.float32([[0, 0, 0, 0, 1], [0, 0, 0, 1, 0], [0, 0, 0, 0, 0]])
+    save_graph(
+        "full.onnx", text, pick=pick, fixed=np.float32([[0, 0, 50, 100, 150]]), values=np.float32([[0.25], [0.5]])
+    )
+    run("propose", data, "--model", "full.onnx")
+    assert (read_lines()[0]["boxes"], read_lines()[0]["scores"]) == ([[0, 0, 199, 99], [0, 10, 20, 30]], [0.5, 0.25])
+
+
+@pytest.mark.parametrize(
+    ("graph", "message"),
+    [
+        ("g (float[1, 3, H, W] x) => (float[1, 3, H, W] y) { y = Relu(x) }", "no model description"),
+        ("g (float[1, 9] x) => (float[1, 9] y) { y = Relu(x) }", "neither a full graph"),
+        (None, "cannot load it"),
+    ],
+)
+def test_other_contracts(data, graph, message):
+    model = save_graph("m.onnx", graph) if graph else write_text("m.onnx", "text")
+    assert message in run("propose", data, "--model", model, status=1).stderr
+
+
+def test_cuda_never_falls_back_in_silence(data, monkeypatch):
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CPUExecutionProvider"])
+    assert "pip install 'onnxruntime-gpu" in run("propose", data, "--device", "cuda", status=1).stderr
+    assert not Path("proposals.jsonl").exists()
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [["--top", "0"], ["--shard", "2/2"], ["--preset", "x"], ["-o", "a.pkl"], ["--mode", "fast"], ["--set", "X=1"]],
+)
+def test_wrong_usage(data, flags):
+    assert "Error:" in run("propose", data, *flags, status=2).stderr
+
+
+@pytest.mark.parametrize("mode", ["fast", "quality"])
+def test_selective_search_repeats_with_falling_scores(mode):
+    for index in range(3):
+        image = np.full((60, 90, 3), 200, np.uint8)
+        image[10:40, 20 + index : 60] = (30, 30, 180)
+        cv2.imwrite(f"{index}.png", image)
+    write_image("sliver.png", 300, 1)
+    for workers in (1, 3):
+        run(
+            "propose",
+            ".",
+            "--method",
+            "selective-search",
+            "--mode",
+            mode,
+            "--workers",
+            workers,
+            "-o",
+            f"{workers}.jsonl",
+        )
+    assert Path("1.jsonl").read_bytes() == Path("3.jsonl").read_bytes()
+    line = read_lines("1.jsonl")[0]
+    assert (np.diff(line["scores"]) < 0).all()
+    assert iou(as_boxes([20, 10, 59, 39]), as_boxes(line["boxes"][:5])).max() > 0.7
+
+
+def test_a_terminal_gets_a_bar(data):
+    reader, writer = pty.openpty()
+    termios.tcsetwinsize(writer, (24, 100))
+    subprocess.run([*COMMAND, "propose", data], stderr=writer, check=True)
+    assert re.search(r"im_proposals: +0%\|", os.read(reader, 9999).decode())
