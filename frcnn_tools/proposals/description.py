@@ -30,6 +30,7 @@ class Input(_Part, frozen=True, kw_only=True):
     max_side: Side = 1000
     resize: Literal["factor", "floor", "truncate", "round", "multiple"] = "factor"
     size_multiple: Side = 1
+    max_aspect: Positive | None = None  # a longer image is also run in parts
 
 
 class Anchors(_Part, frozen=True, kw_only=True):

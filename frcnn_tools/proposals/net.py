@@ -16,12 +16,13 @@ from ..errors import FrcnnError, SettingError, listed
 from ..files import StrPath
 from ..parallel import usable_cpus
 from ..timer import Stages
-from .description import METADATA_KEY, Description, Input, override, parse_description
+from .description import METADATA_KEY, Description, Input, Selection, override, parse_description
 from .layer import as_probabilities, select_proposals, top_indices
 from .levels import Contradiction, read_levels
 from .preprocess import Geometry, preprocess, scale_needed
 from .presets import PRESET_OFFER, find_preset
 from .session import open_session, runtime_message, signature
+from .tiling import CANDIDATES_A_WINDOW, crop, merge_windows, size_of, windows
 
 BUNDLED = ("default", "accurate")
 # A sliver is padded to this, so that the coarsest feature map still has a cell.
@@ -132,7 +133,8 @@ class Net:
         return self if self._threads == 1 else self._twin
 
     def scale_needed(self, width: int, height: int) -> float:
-        return scale_needed(self.description.input, width, height)
+        spec = self.description.input
+        return max(scale_needed(spec, *size_of(view)) for view in windows(width, height, spec.max_aspect))
 
     def feeds(self, image: np.ndarray, size: tuple[int, int]) -> tuple[dict[str, np.ndarray], Geometry]:
         """The graph's inputs, by name."""
@@ -158,6 +160,21 @@ class Net:
     def propose(
         self, image: np.ndarray, size: tuple[int, int], top: int, stages: Stages
     ) -> tuple[np.ndarray, np.ndarray]:
+        selection, views = self.description.selection, windows(*size, self.description.input.max_aspect)
+        if len(views) == 1:
+            return self._propose_whole(image, size, selection, top, stages)
+        unsuppressed = msgspec.structs.replace(selection, nms=((1.0, 1.0),))
+        results = [
+            self._propose_whole(crop(image, view, views[0]), size_of(view), unsuppressed, CANDIDATES_A_WINDOW, stages)
+            for view in views
+        ]
+        boxes, scores = merge_windows(views, results, selection.nms, top)
+        stages.finish("select")
+        return boxes, scores
+
+    def _propose_whole(
+        self, image: np.ndarray, size: tuple[int, int], selection: Selection, top: int, stages: Stages
+    ) -> tuple[np.ndarray, np.ndarray]:
         feeds, geometry = self.feeds(image, size)
         stages.finish("resize")
         outputs = self.run(feeds)
@@ -166,7 +183,7 @@ class Net:
         try:
             if head:
                 levels = read_levels(outputs, head, geometry.padded)
-                boxes, scores = select_proposals(levels, head, self.description.selection, geometry, top)
+                boxes, scores = select_proposals(levels, head, selection, geometry, top)
             else:
                 boxes, scores = _read_rois(outputs[0], outputs[1], geometry.scale[0], top)
         except Contradiction as error:

@@ -16,19 +16,20 @@ from frcnn_tools.proposals.sources import Source
 from .network import STRIDES, HeadGraph, Network
 
 # Chosen on the held-out images.
-SELECTION = Selection(pre_nms_top=3000, nms=((0.65, 1.0), (0.85, 0.5), (0.97, 0.3)), min_size=2)
+SELECTION = Selection(pre_nms_top=3000, nms=((0.7, 1.0), (0.8, 0.6), (0.93, 0.1)), min_size=2)
 
 
 def input_spec(short_side: int) -> Input:
-    """The long side may reach four times the short one, so that panoramas and driving footage keep their detail."""
+    """DETR's queries stretch with the image, so a long one is also run in parts."""
     return Input(
         layout="nhwc",
         dtype="uint8",
         mean=(0, 0, 0),
         short_side=short_side,
-        max_side=4 * short_side,
+        max_side=3 * short_side,
         resize="multiple",
         size_multiple=32,
+        max_aspect=2.2,
     )
 
 

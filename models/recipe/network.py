@@ -15,8 +15,8 @@ from .detr import MEAN_BGR, WIDTH, Decoder, Trunk
 STRIDES = (8, 16, 32)
 # A query's best box comes with alternatives for the edges that it is unsure of.
 GUESSES = 9
-# The weight of dense boxes against queries in the ranking, chosen on the held-out images.
-DENSE_WEIGHT = 0.5
+# Errors are larger on new images than on those trained on. Chosen on the held-out images.
+ALTERNATIVE_SPREAD = 1.3
 _GREY = 116.0
 
 
@@ -109,9 +109,11 @@ class HeadGraph(nn.Module):
     def forward(self, image: Tensor) -> list[Tensor]:
         queries, levels = self.network(image, (_GREY,))
         # Focal loss inflates low scores; squared, they compare with the queries'.
-        maps = [x for logits, distances in levels for x in (DENSE_WEIGHT * logits.sigmoid() ** 2, distances)]
+        maps = [x for logits, distances in levels for x in (logits.sigmoid() ** 2, distances)]
         shares = torch.cat([torch.ones(1, 100, 1), queries.choice_logits.softmax(-1)[..., 1:]], -1)
         scores = queries.logits.sigmoid()[..., None] * shares
+        best = queries.boxes[:, :, :1]
+        boxes = best + ALTERNATIVE_SPREAD * (queries.boxes - best)
         # Seen from the origin, the distances to the left and top edges are negative.
         extent = torch._shape_as_tensor(image)[[2, 1, 2, 1]] * torch.tensor([-1.0, -1.0, 1.0, 1.0])
-        return [*maps, scores.reshape(1, -1, 1, 1), (queries.boxes * extent).reshape(1, -1, 1, 1)]
+        return [*maps, scores.reshape(1, -1, 1, 1), (boxes * extent).reshape(1, -1, 1, 1)]

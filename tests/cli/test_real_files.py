@@ -11,8 +11,11 @@ from frcnn_tools.images import read_header
 from frcnn_tools.proposals.format_names import SUFFIXES
 from helpers import read_lines, read_pickle, run
 
-FLOORS_DEFAULT = {("VOC2007", 300): 65}
-FLOORS_ACCURATE = {("VOC2007", 300): 65}
+# A point or two under what the bundled models reach, as int8 arithmetic differs a little between CPUs.
+FLOORS = {
+    "default": {("VOC2007", 10): 63, ("VOC2007", 100): 75, ("VOC2007", 300): 80, ("coco", 100): 28},
+    "accurate": {("VOC2007", 10): 72, ("VOC2007", 100): 80, ("VOC2007", 300): 83, ("coco", 100): 39},
+}
 IMAGES = {
     "VOC2007": 100,
     "coco": 20,
@@ -56,7 +59,7 @@ def test_dataset_through_every_command(real, name, images):
         assert len(list(Path("visualizations").glob("*.annotations.jpg"))) == 2
 
 
-@pytest.mark.parametrize(("model", "floors"), [("default", FLOORS_DEFAULT), ("accurate", FLOORS_ACCURATE)])
+@pytest.mark.parametrize(("model", "floors"), FLOORS.items())
 def test_recall_floors(real, model, floors):
     found = {}
     for name in ("VOC2007", "coco"):
