@@ -32,12 +32,16 @@ def test_the_file(data):
 
 @pytest.mark.parametrize("model", ["default", "accurate"])
 def test_boxes_sit_on_objects_at_any_size(photos, model):
-    # Model-labelled: the cup on its saucer.
-    net, image, cup = load_model(model), read_image(photos[2]), as_boxes([76, 18, 480, 390])
+    # Model-labelled: the motorcycle.
+    net, image, box = (
+        load_model(model),
+        read_image(photos[0].with_name("motorcycle_left.png")),
+        as_boxes([105, 75, 685, 450]),
+    )
     cv2.imwrite("large.jpg", cv2.resize(image, None, fx=7, fy=7))
-    wide = cv2.copyMakeBorder(image, 0, 0, 0, 1400, cv2.BORDER_CONSTANT, value=(60, 90, 140))
-    for source, expected in ((image, cup), ("large.jpg", cup * 7), (wide, cup)):
-        assert iou(expected, im_proposals(net, source, top=20)[0]).max() > 0.7
+    wide = cv2.copyMakeBorder(image, 0, 0, 0, 3000, cv2.BORDER_CONSTANT, value=(60, 90, 140))
+    for source, expected in ((image, box), ("large.jpg", box * 7), (wide, box)):
+        assert iou(expected, im_proposals(net, source, top=5)[0]).max() > 0.8
 
 
 def test_library_and_cli_agree_and_a_smaller_top_is_a_prefix(photos):

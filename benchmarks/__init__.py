@@ -1,0 +1,1 @@
+"""Times frcnn beside its peers. Run `python -m benchmarks --help` from the checkout."""

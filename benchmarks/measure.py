@@ -1,0 +1,69 @@
+"""Runs each contestant in a process of its own, for its time and its peak memory."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+FRCNN = str(Path(sys.executable).with_name("frcnn"))
+
+
+class Result(NamedTuple):
+    seconds: float
+    megabytes: float
+
+    def each(self, count: int) -> "Result":
+        return self._replace(seconds=self.seconds / count)
+
+
+def _run(command: list[object], until: Path | None = None) -> tuple[Result, str]:
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        started = time.perf_counter()
+        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=errors)
+        if until:
+            while not (until.exists() and until.stat().st_size):
+                if process.poll() is not None:
+                    raise RuntimeError(f"{command} ended without writing {until}")
+                time.sleep(0.005)
+            process.kill()
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds, process.returncode = time.perf_counter() - started, status
+        output.seek(0)
+        errors.seek(0)
+        if status and not until:
+            raise RuntimeError(f"{command} failed:\n{errors.read()}")
+        return Result(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6), output.read()
+
+
+def cli(*arguments: object, repeats: int = 1, until: Path | None = None) -> Result:
+    """The whole process, start-up included; or up to the moment when the file `until` has content."""
+    results = [_run([FRCNN, *arguments], until)[0] for _ in range(repeats)]
+    return Result(*map(statistics.median, zip(*results, strict=True)))
+
+
+def call(function: str, *arguments: object) -> Result:
+    """Runs `module.function` of this package. The time is what it returns, which leaves its start-up out."""
+    module, name = function.split(".")
+    code = f"import sys; from benchmarks.{module} import {name}; print({name}(*sys.argv[1:]) or 0)"
+    result, printed = _run([sys.executable, "-c", code, *arguments])
+    return result._replace(seconds=float(printed.split()[-1]))
+
+
+def _time(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 0.995 else f"{1000 * seconds:.3g} ms"
+
+
+HEADING = "| work | ours | peak MB | peer | its time | its MB | ratio | target |\n" + "|---" * 8 + "|"
+
+
+def report(work: str, ours: Result, target: str, peer: str = "", theirs: Result | None = None) -> None:
+    other = (
+        [_time(theirs.seconds), f"{theirs.megabytes:,.0f}", f"{theirs.seconds / ours.seconds:.3g}x"]
+        if theirs
+        else [""] * 3
+    )
+    print("|", " | ".join([work, _time(ours.seconds), f"{ours.megabytes:,.0f}", peer, *other, target]), "|", flush=True)

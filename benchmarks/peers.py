@@ -1,0 +1,157 @@
+"""What a user would write without frcnn, and our library. Each returns seconds an item, after warming up."""
+
+import pickle
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import onnxruntime
+
+import frcnn_tools
+from frcnn_tools.boxes import encode, iou, mirror
+from frcnn_tools.config import PIXEL_MEANS
+from frcnn_tools.images import original_scale
+from frcnn_tools.parallel import ordered_map, usable_cpus
+from frcnn_tools.proposals.preprocess import resized_size
+
+
+def paths(listing: str, count: str) -> list[str]:
+    return Path(listing).read_text().splitlines()[: int(count)]
+
+
+def read(path: str) -> np.ndarray:
+    return np.asarray(cv2.imread(path))
+
+
+def seconds_each(work: Callable[[Any], object], items: Sequence[Any], threads: int = 1) -> float:
+    work(items[0])
+    return seconds_to_drain(ordered_map(work, items, threads) if threads > 1 else map(work, items))
+
+
+def seconds_to_drain(results: Iterable[object]) -> float:
+    started = time.perf_counter()
+    count = sum(1 for _ in results)
+    return (time.perf_counter() - started) / count
+
+
+def plain_blob(path: str, flipped: bool = False) -> tuple[np.ndarray, float]:
+    image = read(path)
+    values = (image[:, ::-1] if flipped else image).astype(np.float32)
+    values -= np.array(PIXEL_MEANS, np.float32)
+    scale = original_scale(image.shape[1], image.shape[0], 600, 1000)
+    return cv2.resize(values, None, fx=scale, fy=scale)[None], scale
+
+
+def vgg16(model: str, listing: str, count: str) -> float:
+    """On all cores, and with no proposal layer, which flatters it."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = usable_cpus()
+    session = onnxruntime.InferenceSession(model, options)
+    return seconds_each(
+        lambda path: session.run(None, {"image": plain_blob(path)[0].transpose(0, 3, 1, 2)}), paths(listing, count)
+    )
+
+
+def selective_search(listing: str, count: str) -> float:
+    def search(path: str) -> object:
+        method = cv2.ximgproc.segmentation.createSelectiveSearchSegmentation()
+        method.setBaseImage(read(path))
+        method.switchToSelectiveSearchFast()
+        return method.process()
+
+    return seconds_each(search, paths(listing, count))
+
+
+def network_alone(listing: str, count: str) -> float:
+    net = frcnn_tools.load_model(threads=1)
+    feeds = [net.feeds(image, (image.shape[1], image.shape[0]))[0] for image in map(read, paths(listing, count))]
+    return seconds_each(lambda feed: len(net.run(feed)), feeds, usable_cpus())
+
+
+def full_decode(folder: str) -> float:
+    """On as many threads as we use."""
+    net = frcnn_tools.load_model(threads=1)
+
+    def propose(path: Path) -> object:
+        image = read(str(path))
+        return frcnn_tools.im_proposals(
+            net, cv2.resize(image, resized_size(net.description.input, *image.shape[1::-1]))
+        )
+
+    return seconds_each(propose, sorted(Path(folder).iterdir()), usable_cpus())
+
+
+def our_library(listing: str, count: str, together: str) -> float:
+    net, images = frcnn_tools.load_model(), paths(listing, count)
+    if together == "together":
+        return seconds_to_drain(frcnn_tools.imdb_proposals(net, images))
+    return seconds_each(lambda path: frcnn_tools.im_proposals(net, path), images)
+
+
+class PlainBatches:
+    """RPN-mode batches by OpenCV and, if there is a folder, `np.savez`."""
+
+    def __init__(self, roidb: str, count: str, folder: str) -> None:
+        self.entries, self.folder = frcnn_tools.load_roidb(roidb)[: int(count)], folder
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        entry, flipped = self.entries[index], bool(index % 2)
+        data, scale = plain_blob(str(entry.image), flipped)
+        boxes = mirror(entry.boxes, entry.width) if flipped else entry.boxes
+        blobs: dict[str, Any] = {
+            "data": data,
+            "gt_boxes": np.column_stack([boxes * scale, entry.classes]),
+            "gt_ishard": entry.hard,
+            "dontcare_areas": entry.dontcare * scale,
+            "im_info": np.array([[*data.shape[1:3], scale]]),
+        }
+        if not self.folder:
+            return blobs
+        np.savez(f"{self.folder}/{index}.npz", **blobs)
+        return {}
+
+
+def serial_batches(roidb: str, count: str, folder: str) -> float:
+    batches = PlainBatches(roidb, count, folder)
+    return seconds_each(batches.__getitem__, range(len(batches)))
+
+
+def our_iterator(roidb: str, count: str) -> float:
+    return seconds_to_drain(frcnn_tools.Minibatches(frcnn_tools.load_roidb(roidb), count=int(count)))
+
+
+def eager_preparation(roidb: str, proposals: str) -> float:
+    """TFFRCNN's way, from its cache: merge, mirror, and make every row's overlaps and targets before any batch."""
+    import scipy.sparse
+
+    started, prepared = time.perf_counter(), []
+    for record, boxes in zip(*(pickle.loads(Path(path).read_bytes()) for path in (roidb, proposals)), strict=True):
+        truth, rows = record["boxes"], np.vstack([record["boxes"], boxes])
+        overlaps, dense = iou(truth, rows), np.zeros((len(rows), 21), np.float32)
+        dense[np.arange(len(rows)), record["gt_classes"][overlaps.argmax(0)]] = overlaps.max(0)
+        sparse = scipy.sparse.csr_matrix(dense)
+        for view in (rows, mirror(rows, record["width"])):
+            dense = sparse.toarray()
+            near, targets = dense.max(1) >= 0.5, np.zeros((len(rows), 5), np.float32)
+            targets[near, 1:] = encode(view[near], view[iou(view[: len(truth)], view[near]).argmax(0)])
+            prepared.append((view, sparse, dense.argmax(1), targets))
+    return time.perf_counter() - started
+
+
+def pycocotools(truth: str, results: str) -> float:
+    from pycocotools.coco import COCO
+    from pycocotools.cocoeval import COCOeval
+
+    started = time.perf_counter()
+    objects = COCO(truth)
+    evaluation = COCOeval(objects, objects.loadRes(results), "bbox")
+    evaluation.params.useCats, evaluation.params.maxDets = 0, [10, 100, 1000]
+    evaluation.evaluate()
+    evaluation.accumulate()
+    return time.perf_counter() - started
