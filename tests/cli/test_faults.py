@@ -50,9 +50,12 @@ def images(in_empty_folder):
 
 @contextmanager
 def under_way(job, *flags):
-    with subprocess.Popen(
-        [*COMMAND, *job.to("out"), "--workers", "1", *flags], stderr=subprocess.PIPE, text=True
-    ) as process:
+    def heed_ctrl_c():
+        # A shell's background jobs, and so some CI runs, start with SIGINT ignored.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    command = [*COMMAND, *job.to("out"), "--workers", "1", *flags]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c) as process:
         try:
             while job.progress() < 3:
                 assert process.poll() is None, process.stderr.read()
