@@ -18,6 +18,8 @@ def _parse_tops(ctx: click.Context, param: click.Parameter, text: str) -> list[i
 
 
 def _print_table(figures: dict[int, dict[str, Any]]) -> None:
+    from frcnn_tools.boxes import SIZES
+
     titles = ("top", "AR", "IoU 0.5", "IoU 0.7", "IoU 0.9", "AR small", "AR medium", "AR large")
     click.echo("".join(f"{title:>10}" for title in titles))
     for top, row in figures.items():
@@ -25,7 +27,7 @@ def _print_table(figures: dict[int, dict[str, Any]]) -> None:
         click.echo(
             f"{top:>10}" + "".join(f"{'-':>10}" if value is None else f"{100 * value:>10.1f}" for value in values)
         )
-    sizes = ", ".join(f"{row[f'objects_{size}']:,} {size}" for size in ("small", "medium", "large"))
+    sizes = ", ".join(f"{row[f'objects_{size}']:,} {size}" for size in SIZES)
     click.echo(f"percent of {counted(row['objects'], 'object')} ({sizes})")
 
 

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 MAX_LOG_RATIO = math.log(1000 / 16)
 FAR_CORNER = np.array([0, 0, 1, 1], np.float32)
+SIZES = ("small", "medium", "large")
 _PAIRS_AT_ONCE = 1 << 20
 
 
@@ -27,7 +28,7 @@ def areas(boxes: np.ndarray) -> np.ndarray:
 
 
 def size_groups(boxes: np.ndarray) -> np.ndarray:
-    """(N,): 0 for small (area < 32 x 32), 1 for medium (< 96 x 96), 2 for large."""
+    """Indices (N,) into SIZES: small is an area < 32 x 32, and medium < 96 x 96."""
     return np.digitize(areas(boxes), (32**2, 96**2))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..boxes import sides, size_groups
+from ..boxes import SIZES, sides, size_groups
 from ..config import Config
 from ..errors import FrcnnError
 from ..files import StrPath
@@ -93,5 +93,5 @@ def summarize(dataset: Dataset, general: list[Finding]) -> dict[str, Any]:
         "warnings": findings["warning"],
         "adjusted": dict(dataset.adjusted),
         "classes": dict(names),
-        "sizes": {name: sizes[group] for group, name in enumerate(("small", "medium", "large"))},
+        "sizes": {name: sizes[group] for group, name in enumerate(SIZES)},
     }

@@ -14,7 +14,7 @@ from ..boxes import from_continuous, from_xywh
 from ..errors import FrcnnError
 from ..files import parse_json, read_bytes
 from ..pickles.read import load_pickle
-from .record import Arrays, Proposals, checked
+from .record import Arrays, Proposals, checked, sigmoid
 
 _XYXY, _XYWH = 0, 1  # Detectron2's BoxMode
 
@@ -67,7 +67,7 @@ def read_coco_results(path: Path) -> Iterator[Proposals]:
 def _detectron2_arrays(boxes: Any, logits: Any, where: str, mode: int) -> Arrays:
     boxes, logits = checked(boxes, logits, where)
     boxes, logits = _best_first(from_xywh(boxes) if mode == _XYWH else from_continuous(boxes), logits)
-    return boxes, np.exp(-np.logaddexp(0, -np.asarray(logits)))
+    return boxes, sigmoid(np.asarray(logits))
 
 
 def _mmdet_arrays(item: Mapping[str, Any], where: str) -> Arrays:

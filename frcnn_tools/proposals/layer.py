@@ -14,6 +14,7 @@ from .description import Head, Selection
 from .levels import Contradiction, Level
 from .nms import graded_nms
 from .preprocess import Geometry
+from .record import sigmoid
 
 _OUTWARDS = np.array([-1, -1, 1, 1], np.float32)
 
@@ -72,7 +73,7 @@ def _candidates(
 
 def as_probabilities(scores: np.ndarray, kind: str) -> np.ndarray:
     if kind == "logits":
-        return np.asarray(np.exp(-np.logaddexp(0, -scores)))
+        return sigmoid(scores)
     if not ((scores >= 0) & (scores <= 1.001)).all():
         raise Contradiction(
             f"its scores run from {scores.min():.3g} to {scores.max():.3g}, so they are no probabilities"

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..boxes import iou, size_groups
+from ..boxes import SIZES, iou, size_groups
 from ..datasets.entry import Entry
 
 THRESHOLDS = np.arange(50, 100, 5) / 100
-SIZES = ("small", "medium", "large")
 
 
 def counted_objects(entry: Entry) -> np.ndarray:

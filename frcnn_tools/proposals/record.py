@@ -59,6 +59,11 @@ def load_sound(record: Proposals, where: object) -> Arrays:
     return boxes, scores
 
 
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    """Scores (N,) from 0 to 1, without overflow."""
+    return np.asarray(np.exp(-np.logaddexp(0, -logits)))
+
+
 def scores_by_rank(count: int) -> np.ndarray:
     """Stand-in scores (N,) that keep the order of a file that has none."""
     return np.linspace(1, 0, count + 2, dtype=np.float32)[1:-1]
