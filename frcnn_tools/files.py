@@ -1,9 +1,12 @@
 """Reads text, JSON and YAML files within the limits, and lists folders."""
 
 import codecs
+import io
 import os
+import re
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from contextlib import contextmanager
+from typing import Any, BinaryIO, TypeVar
 
 import msgspec
 
@@ -12,29 +15,35 @@ from .errors import FrcnnError
 
 StrPath = str | os.PathLike[str]
 T = TypeVar("T")
+# NUL, and what "surrogateescape" makes of bytes that are not UTF-8.
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 
 
-def read_bytes(path: StrPath, limit: int) -> bytes:
+@contextmanager
+def open_limited(path: StrPath, limit: int) -> Iterator[BinaryIO]:
     try:
         with open(path, "rb", buffering=0) as file:
             size = os.fstat(file.fileno()).st_size
             if size > limit:
                 raise FrcnnError(f"{path}: {size / 2**20:,.0f} MiB is over the limit of {limit >> 20:,} MiB")
-            return file.read()
+            yield file
     except OSError as error:
         raise FrcnnError(f"{path}: {error.strerror}") from None
 
 
-def read_lines(path: StrPath, limit: int = limits.MAX_LIST_BYTES) -> list[tuple[int, str]]:
+def read_bytes(path: StrPath, limit: int) -> bytes:
+    with open_limited(path, limit) as file:
+        return file.read()
+
+
+def read_lines(path: StrPath, limit: int = limits.MAX_LIST_BYTES) -> Iterator[tuple[int, str]]:
     """The number and the stripped text of each line that is neither blank nor a `# comment`."""
-    try:
-        text = read_bytes(path, limit).decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise FrcnnError(f"{path}: not UTF-8 text (byte {error.start}); save it as UTF-8") from None
-    if "\0" in text:
-        raise FrcnnError(f"{path}: not UTF-8 text (it holds NUL bytes); save it as UTF-8")
-    lines = enumerate(map(str.strip, text.splitlines()), 1)
-    return [(number, line) for number, line in lines if line and not line.startswith("# ")]
+    with open_limited(path, limit) as file, io.TextIOWrapper(file, "utf-8-sig", "surrogateescape") as text:
+        for number, line in enumerate(map(str.strip, text), 1):
+            if _NOT_TEXT.search(line):
+                raise FrcnnError(f"{path}: not UTF-8 text (line {number}); save it as UTF-8")
+            if line and not line.startswith("# "):
+                yield number, line
 
 
 def parse_json(data: bytes, shape: type[T], where: object, expected: str) -> T:

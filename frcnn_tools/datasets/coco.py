@@ -1,50 +1,20 @@
-"""COCO JSON."""
+"""COCO datasets: their splits, images and classes."""
 
 import math
 import os
-import re
 from collections import Counter
 from itertools import chain
 from pathlib import Path
 
-import msgspec
 import numpy as np
 
-from .. import limits
 from ..boxes import from_xywh
 from ..errors import FrcnnError, listed
-from ..files import parse_json, read_bytes
+from .coco_json import Category, parse_coco
 from .entry import BACKGROUND, Dataset, DatasetOptions, Entry
 from .locate import ImageFinder, subfolder
 
 _NOT_BOXES = ("captions_", "person_keypoints_", "panoptic_", "stuff_", "image_info_")
-
-
-class _Image(msgspec.Struct, gc=False):
-    id: int | str
-    file_name: str
-    width: int | None = 0
-    height: int | None = 0
-
-
-class _Annotation(msgspec.Struct, gc=False):
-    image_id: int | str
-    category_id: int | str
-    bbox: tuple[float | None, ...] | None = None
-    iscrowd: bool | float | None = False
-
-
-class _Category(msgspec.Struct):
-    id: int | str
-    name: str
-
-
-class _File(msgspec.Struct):
-    """Naming only these fields lets the parser skip the polygons, which are most of the file."""
-
-    images: list[_Image]
-    categories: list[_Category]
-    annotations: list[_Annotation] = []
 
 
 def annotation_files(folder: Path) -> dict[str, Path]:
@@ -55,28 +25,18 @@ def annotation_files(folder: Path) -> dict[str, Path]:
     return splits or {file.parent.name: file for file in sorted(folder.glob("*/_annotations.coco.json"))}
 
 
-def _parse(path: Path) -> _File:
-    data = read_bytes(path, limits.MAX_JSON_BYTES)
-    try:
-        return parse_json(data, _File, path, "a COCO annotation file")
-    except FrcnnError:
-        # Python's own json module writes these words, which JSON lacks. As nulls, their boxes can be named.
-        repaired = re.sub(rb"(?<=[\[,:])\s*(NaN|-?Infinity)(?=\s*[,\]}])", b"null", data)
-        return parse_json(repaired, _File, path, "a COCO annotation file")
-
-
 def _image_folders(path: Path) -> list[Path]:
     here, split = Path(os.path.abspath(path)).parent, path.stem.removeprefix("instances_")
     names = (split, f"images/{split}", split.rpartition("_")[2], "images", "JPEGImages", "data", ".")
     return [root / name for root in (here, here.parent) for name in names if (root / name).is_dir()]
 
 
-def _sort_key(category: _Category) -> tuple[float, str]:
+def _sort_key(category: Category) -> tuple[float, str]:
     return float(category.id) if str(category.id).isdecimal() else math.inf, str(category.id)
 
 
 def read_coco(path: Path, options: DatasetOptions) -> Dataset:
-    content = _parse(path)
+    content = parse_coco(path)
     categories = sorted(content.categories, key=_sort_key)
     numbers = {str(category.id): number for number, category in enumerate(categories, 1)}
     positions = {str(image.id): position for position, image in enumerate(content.images)}
@@ -90,7 +50,10 @@ def read_coco(path: Path, options: DatasetOptions) -> Dataset:
     classes = np.array([numbers.get(str(item.category_id), 0) for item in annotations], np.int32)
     crowds = np.array([bool(item.iscrowd) for item in annotations], bool)
     values = (item.bbox if item.bbox and len(item.bbox) == 4 else (None,) * 4 for item in annotations)
-    boxes = from_xywh(np.array(list(chain.from_iterable(values)), np.float64).reshape(-1, 4))
+    boxes = from_xywh(np.fromiter(chain.from_iterable(values), np.float64, 4 * len(annotations)).reshape(-1, 4))
+    unlisted = {index: annotations[index].category_id for index in np.flatnonzero((classes == 0) & (owners >= 0))}
+    # They are most of the memory, which the entries can then use.
+    annotations.clear()
 
     # Sorted so that each image's objects, and then its crowds, are one slice.
     keys = 2 * owners + crowds
@@ -111,8 +74,8 @@ def read_coco(path: Path, options: DatasetOptions) -> Dataset:
         )
         size = (image.width or 0, image.height or 0)
         entries.append(Entry(image.id, file, boxes[rows], numbered[rows], hard[rows], boxes[crowd], *size))
-    for index in np.flatnonzero((classes == 0) & (owners >= 0)):
-        message = f"{path}: annotations[{index}] has category_id {annotations[index].category_id}, which is not listed"
+    for index, category_id in unlisted.items():
+        message = f"{path}: annotations[{index}] has category_id {category_id}, which is not listed"
         entries[owners[index]].report("bad-annotation", message)
     adjusted = +Counter({"annotations of images that the file does not list, passed over": int((owners < 0).sum())})
     return Dataset(path, entries, (BACKGROUND, *(category.name.strip() for category in categories)), adjusted=adjusted)

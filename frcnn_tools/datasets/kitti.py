@@ -42,9 +42,7 @@ def parse_labels(path: str) -> Labels:
         if name.casefold() == "dontcare":
             labels.dontcare.append(corners)
         else:
-            labels.names.append(name)
-            labels.corners.append(corners)
-            labels.hard.append(False)
+            labels.add(name, corners)
     return labels
 
 

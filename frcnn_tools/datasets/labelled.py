@@ -1,5 +1,7 @@
 """What VOC and KITTI share: a file of named objects for each image, and splits that list the files."""
 
+import sys
+from array import array
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -19,12 +21,17 @@ class Labels:
     """The content of one annotation file. Corners are 0-based and inclusive."""
 
     names: list[str] = field(default_factory=list)
-    corners: list[list[float]] = field(default_factory=list)
+    corners: "array[float]" = field(default_factory=lambda: array("d"))  # four for each name
     hard: list[bool] = field(default_factory=list)
     dontcare: list[list[float]] = field(default_factory=list)
     size: tuple[int, int] = (0, 0)
     filename: str = ""
     problem: str | None = None
+
+    def add(self, name: str, corners: list[float], hard: bool = False) -> None:
+        self.names.append(sys.intern(name))
+        self.corners.extend(corners)
+        self.hard.append(hard)
 
 
 def parse_or_report(parse: Callable[[str], Labels], path: str) -> Labels:

@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 from ..errors import FrcnnError, SettingError, listed
 from ..files import StrPath, read_lines, without_suffix
 from ..images import IMAGE_SUFFIXES
+from ..packed import PackedList, repeated
 
 T = TypeVar("T")
 
@@ -24,46 +24,49 @@ def base_name(path: str) -> str:
     return path.replace("\\", "/").rpartition("/")[2]
 
 
-def ids_of(paths: Sequence[str]) -> list[str]:
-    """Each path without its extension, which stays only where two would collide."""
-    stems = [image_stem(path) for path in paths]
-    uses = Counter(stems)
-    return [stem if uses[stem] == 1 else path for stem, path in zip(stems, paths, strict=True)]
+def ids_of(paths: Sequence[str]) -> Iterator[str]:
+    """Each path without its extension, which stays only where two would collide. A repeated path gets the same id."""
+    shared, owners = repeated(paths, image_stem), dict[str, str]()
+    colliding = {
+        stem
+        for path in (paths if shared else ())
+        if (stem := image_stem(path)) in shared and owners.setdefault(stem, path) != path
+    }
+    return (path if (stem := image_stem(path)) in colliding else stem for path in paths)
 
 
-def ids_below_common_folder(paths: Sequence[str]) -> list[str]:
-    """`ids_of` for paths that have no given root. A repeated path gets the same id."""
-    slashed = {path: path.replace("\\", "/") for path in paths}
-    first, last = min(slashed.values(), default=""), max(slashed.values(), default="")
-    start = max(
-        (end + 1 for end, char in enumerate(first) if char == "/" and last.startswith(first[: end + 1])), default=0
-    )
-    ids = dict(zip(slashed, ids_of([path[start:] for path in slashed.values()]), strict=True))
-    return [ids[path] for path in paths]
+def ids_below_common_folder(paths: Sequence[str]) -> Iterator[str]:
+    """`ids_of` for paths that have no given root."""
+    folder = paths[0].replace("\\", "/") if paths else ""
+    folder = folder[: folder.rfind("/") + 1]
+    for path in paths:
+        while not path.replace("\\", "/").startswith(folder):
+            folder = folder[: folder.rfind("/", 0, -1) + 1]
+    return ids_of(PackedList(path[len(folder) :].replace("\\", "/") for path in paths))
 
 
 class ImageFinder:
-    """Looks images up by name, whatever their extension, reading each folder once."""
+    """Looks images up by name, whatever their extension, reading each folder once at most."""
 
     def __init__(self) -> None:
-        self._listings: dict[str, dict[str, list[str]]] = {}
+        self._listings: dict[str, tuple[set[str], list[str]]] = {}
 
-    def _listing(self, folder: str) -> dict[str, list[str]]:
+    def _with_stem(self, folder: str, stem: str) -> list[str]:
         if folder not in self._listings:
-            listing = self._listings[folder] = {}
-            for name in sorted(os.listdir(folder)) if os.path.isdir(folder) else ():
-                if name.lower().endswith(IMAGE_SUFFIXES):
-                    listing.setdefault(without_suffix(name), []).append(name)
-        return self._listings[folder]
+            listing = os.listdir(folder) if os.path.isdir(folder) else ()
+            names = {name for name in listing if name.lower().endswith(IMAGE_SUFFIXES)}
+            self._listings[folder] = names, sorted({name[name.rfind(".") :] for name in names})
+        names, suffixes = self._listings[folder]
+        return [os.path.join(folder, stem + suffix) for suffix in suffixes if stem + suffix in names]
 
     def matches(self, folder: StrPath, name: str) -> list[str]:
         """The file `name` below `folder` or, failing that, those that differ from it only in extension."""
-        parent, base = os.path.split(os.path.abspath(os.path.join(folder, name.replace("\\", "/"))))
-        listing = self._listing(parent)
-        found = listing.get(base) or listing.get(image_stem(base), [])
-        if not found and os.path.isfile(os.path.join(parent, base)):
-            found = [base]
-        return [os.path.join(parent, match) for match in ([base] if base in found else found)]
+        path = os.path.abspath(os.path.join(folder, name.replace("\\", "/")))
+        if path.lower().endswith(IMAGE_SUFFIXES) and os.path.isfile(path):
+            return [path]
+        parent, base = os.path.split(path)
+        found = self._with_stem(parent, base) or self._with_stem(parent, image_stem(base))
+        return found or ([path] if os.path.isfile(path) else [])
 
     def find(self, folders: Sequence[StrPath], name: str) -> str:
         """The first match in `folders`. With none, the path where it should be, for the checks to name."""
@@ -103,6 +106,6 @@ def choose_split(splits: Mapping[str, T], name: str | None, dataset: StrPath) ->
     return splits[name]
 
 
-def read_names(path: StrPath) -> list[str]:
+def read_names(path: StrPath) -> Iterator[str]:
     """A list of image ids or paths, one a line, perhaps quoted."""
-    return [line[1:-1] if line[0] == line[-1] == '"' else line for _, line in read_lines(path)]
+    return (line[1:-1] if line[0] == line[-1] == '"' else line for _, line in read_lines(path))

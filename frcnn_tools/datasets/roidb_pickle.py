@@ -1,5 +1,6 @@
 """Reads and writes the originals' roidb: a pickled list of dicts."""
 
+import math
 import os
 from collections import Counter
 from collections.abc import Mapping
@@ -49,7 +50,7 @@ def _boxes(values: Any, key: str, adjusted: Counter[str]) -> np.ndarray:
 
 def _column(record: Mapping[str, Any], key: str, dtype: type, shape: tuple[int, ...]) -> np.ndarray:
     values: np.ndarray = np.asarray(record[key], dtype)
-    if values.size != np.prod(shape):
+    if values.size != math.prod(shape):
         raise ValueError(f"{key} has shape {values.shape}, but there are {shape[0]} boxes")
     return values.reshape(shape)
 
@@ -95,7 +96,7 @@ def entry_from_record(record: Mapping[str, Any], adjusted: Counter[str]) -> Entr
     excluded = np.zeros(count, bool)
     overlaps = record.get("gt_overlaps")
     if isinstance(overlaps, SparseMatrix):
-        excluded[overlaps.negative_rows()] = True
+        excluded[overlaps.negative_rows] = True
     elif isinstance(overlaps, np.ndarray) and overlaps.size:
         excluded[np.nonzero(overlaps < 0)[0]] = True
     if "is_crowd" in record:
@@ -107,7 +108,7 @@ def entry_from_record(record: Mapping[str, Any], adjusted: Counter[str]) -> Entr
 
 
 def _attach_list(entries: list[Entry], path: Path, image_list: str | os.PathLike[str]) -> None:
-    names, plain = read_names(image_list), sum(not entry.flipped for entry in entries)
+    names, plain = list(read_names(image_list)), sum(not entry.flipped for entry in entries)
     if len(names) == plain and len(entries) == 2 * plain:
         ordered = sorted(entries, key=lambda entry: entry.flipped)
         names *= 2

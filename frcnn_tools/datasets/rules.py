@@ -67,8 +67,8 @@ def decode_images(dataset: Dataset, workers: int | None = None) -> Iterator[Entr
     def decode(entry: Entry) -> Entry:
         if _has_image(entry) and not entry.flipped:
             try:
-                # A reduced decode still reads all of the compressed data.
-                read_reduced(str(entry.image), entry.ignore_exif, lambda width, height: 0)
+                # The smallest decode that still reads all of the compressed data.
+                read_reduced(str(entry.image), entry.ignore_exif, lambda width, height: 1 / 4)
             except ImageError as error:
                 report_bad_image(entry, error)
         return entry

@@ -54,9 +54,9 @@ def parse_annotation(path: str) -> Labels:
         if box is None or not name:
             raise FrcnnError(f"{where}: it has no <{'bndbox' if name else 'name'}>")
         difficult = element.findtext("difficult", "").strip().lower()
-        labels.names.append(name)
-        labels.corners.append([_number(box, tag, where) - 1 for tag in _CORNERS])
-        labels.hard.append(_FLAGS[difficult] if difficult in _FLAGS else _number(element, "difficult", where) != 0)
+        corners = [_number(box, tag, where) - 1 for tag in _CORNERS]
+        hard = _FLAGS[difficult] if difficult in _FLAGS else _number(element, "difficult", where) != 0
+        labels.add(name, corners, hard)
     return labels
 
 

@@ -7,7 +7,8 @@ make an array of raw pointers, so stand-ins here rebuild each object from checke
 import math
 import pickle
 from collections import OrderedDict, defaultdict
-from typing import Any
+from functools import cache
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -30,8 +31,9 @@ class _Dtype:
 
 def _from_buffer(data: Any, dtype: Any, shape: Any, order: Any = "C", axes: Any = None) -> np.ndarray:
     dtype = dtype.dtype if isinstance(dtype, _Dtype) else str(dtype)
-    flat = np.frombuffer(data if isinstance(data, bytearray) else bytearray(_bytes(data)), dtype)
-    return flat.reshape(shape).transpose(axes) if axes else flat.reshape(shape, order=order)
+    flat = np.frombuffer(_bytes(data) if isinstance(data, str) else data, dtype)
+    # A view would keep several objects alive, each larger than most arrays of a roidb.
+    return (flat.reshape(shape).transpose(axes) if axes else flat.reshape(shape, order=order)).copy("K")
 
 
 class _Array(np.ndarray):
@@ -42,8 +44,18 @@ class _Array(np.ndarray):
         super().__setstate__((1, shape, dtype.dtype, fortran, data))
 
 
+def _negative_rows(form: str, state: dict[str, Any]) -> np.ndarray:
+    if form == "lil":
+        return np.flatnonzero([min(row, default=0) < 0 for row in state["data"]])
+    negative = np.flatnonzero(np.asarray(state["data"]) < 0)
+    if form == "csr":
+        return np.asarray(np.searchsorted(state["indptr"], negative, "right") - 1)
+    rows = state["indices"] if form == "csc" else state["row"] if "row" in state else state["coords"][0]
+    return np.asarray(rows[negative])
+
+
 class SparseMatrix:
-    """Stands for a SciPy matrix in CSR, CSC, COO or LIL form."""
+    """Stands for a SciPy matrix in CSR, CSC, COO or LIL form, and keeps only what a roidb needs of it."""
 
     form = "csr"
 
@@ -51,20 +63,9 @@ class SparseMatrix:
         self.__setstate__(dict(zip(("data", "indices", "indptr"), parts, strict=True), shape=shape))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._state = state
         rows, columns = state.get("_shape") or state["shape"]
         self.shape = (int(rows), int(columns))
-
-    def negative_rows(self) -> np.ndarray:
-        """Indices of the rows that hold a negative value."""
-        state = self._state
-        if self.form == "lil":
-            return np.flatnonzero([min(row, default=0) < 0 for row in state["data"]])
-        negative = np.flatnonzero(np.asarray(state["data"]) < 0)
-        if self.form == "csr":
-            return np.asarray(np.searchsorted(state["indptr"], negative, "right") - 1)
-        rows = state["indices"] if self.form == "csc" else state["row"] if "row" in state else state["coords"][0]
-        return np.asarray(rows[negative])
+        self.negative_rows = _negative_rows(self.form, state)
 
 
 _NUMPY = {
@@ -100,23 +101,31 @@ _ALLOWED: dict[str, dict[str, Any]] = {
 }
 
 
+def _stand_in(module: str, name: str) -> Any:
+    allowed = _ALLOWED.get(module.partition(".")[0], {})
+    if name not in allowed:
+        raise pickle.UnpicklingError(f"it refers to {module}.{name}, which is not allowed, as it could run code")
+    found = allowed[name]
+    # A pickle can set attributes on what it names, so it gets a subclass or a wrapper that is its own.
+    if isinstance(found, type):
+        return type(name, (found,), {}) if found.__module__ == __name__ else found
+    return lambda *arguments: found(*arguments)
+
+
 class _Unpickler(pickle.Unpickler):
+    def __init__(self, file: BinaryIO) -> None:
+        super().__init__(file, encoding="latin-1")
+        self._find = cache(_stand_in)
+
     def find_class(self, module: str, name: str) -> Any:
-        allowed = _ALLOWED.get(module.partition(".")[0], {})
-        if name not in allowed:
-            raise pickle.UnpicklingError(f"it refers to {module}.{name}, which is not allowed, as it could run code")
-        found = allowed[name]
-        # A pickle can set attributes on what it names, so it gets a subclass or a wrapper that is its own.
-        if isinstance(found, type):
-            return type(name, (found,), {}) if found.__module__ == __name__ else found
-        return lambda *arguments: found(*arguments)
+        return self._find(module, name)
 
 
 def load_pickle(path: StrPath, expected: str) -> Any:
     """Arrays may be of a subclass of `np.ndarray`, and sparse matrices are SparseMatrix."""
     try:
         with open(path, "rb") as file:
-            return _Unpickler(file, encoding="latin-1").load()
+            return _Unpickler(file).load()
     except OSError as error:
         raise FrcnnError(f"{path}: {error.strerror}") from None
     except Exception as error:  # Damaged pickles raise almost anything.

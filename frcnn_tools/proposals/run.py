@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from itertools import islice, zip_longest
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -95,9 +95,9 @@ class ProposeRun:
             yield record
 
     def _take_stock(self, path: Path) -> None:
-        for record in self._aligned(path):
+        for record, source in zip(self._aligned(path), self.sources, strict=False):
             if record is None:
-                self.skipped_earlier.append(self.sources[self.done])
+                self.skipped_earlier.append(source)
             self.done += 1
 
     def _resume_finished(self) -> None:
@@ -163,7 +163,7 @@ class ProposeRun:
         """Does the remaining images, and publishes the output after the last."""
         if self._finished:
             return
-        remaining = islice(self.sources, self.done, None)
+        remaining = self.sources[self.done :]
         with (
             open(self._journal, "ab") as file,
             closing(ordered_map(self.job, remaining, workers, scheduler)) as results,

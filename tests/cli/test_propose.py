@@ -79,6 +79,22 @@ def test_ids_and_odd_images():
     assert [line["id"] for line in read_lines()] == ["x/b", "y/b", "猫"]
 
 
+def test_a_longer_id_never_takes_another_images():
+    for name in ("in/x/b.jpg", "in/y/b.jpg", "other/x/b.jpg"):
+        write_image(name)
+    run("propose", "in/x", "in/y", "other")
+    assert [line["id"] for line in read_lines()] == [os.path.abspath("in/x/b.jpg"), "y/b", "x/b"]
+
+
+def test_a_list_names_each_image_once_and_exactly():
+    for name in ("a.jpg", "a.jpg.png", "b.PNG"):
+        write_image(f"in/{name}")
+    run("propose", write_text("l.txt", "in/a.jpg\rin/b\rin\\a.jpg\r"))
+    assert [(line["id"], line["image"]) for line in read_lines()] == [("a", "in/a.jpg"), ("b", "in/b.PNG")]
+    Path("l.txt").write_bytes(b"in/a.jpg\nin/caf\xe9.jpg\n")
+    assert "l.txt: not UTF-8 text (line 2)" in run("propose", "l.txt", "--force", status=1).stderr
+
+
 def test_exif_choice_is_recorded():
     write_image("a.jpg", orientation=6)
     for flags, expected in (([], (100, False)), (["--ignore-exif"], (200, True))):

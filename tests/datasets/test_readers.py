@@ -7,6 +7,7 @@ import pytest
 import scipy.sparse
 
 from frcnn_tools import FrcnnError, load_roidb
+from frcnn_tools.datasets import coco_json
 from frcnn_tools.errors import SettingError
 from helpers import labelled_folder, run, write_image, write_pickle, write_text, write_xml
 
@@ -123,6 +124,32 @@ def test_coco():
 def test_bad_coco_boxes_are_named(annotation, message):
     with pytest.raises(FrcnnError, match=message):
         load_roidb(coco_file([annotation]))
+
+
+SHAPES = [
+    {"segmentation": [[1.5, 2, 30, -4], [5, 6, 7, 8e-7]]},
+    {"segmentation": {"size": [100, 200], "counts": [5, 6, 7]}},
+    {"segmentation": {"counts": 'a\\"]}, "bbox": [0\\', "size": [100, 200]}},
+    {"segmentation": [[1, 2], "odd"], "keypoints": [], "note": '"counts": [1], "'},
+    {"segmentation": [[1, 2, 3, 4], [5, 6]]},
+]
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_coco_shapes_are_passed_over_wherever_a_chunk_ends(shape, indent, monkeypatch):
+    path = coco_file([{**shape, "bbox": [10, 20, 50, 50]}, {"bbox": [0, 0, 5, 5], **shape}])
+    path.write_text(json.dumps(json.loads(path.read_bytes()), indent=indent, sort_keys=bool(indent)))
+    for size in range(1, 400, 7):
+        monkeypatch.setattr(coco_json, "_CHUNK_BYTES", size)
+        assert load_roidb(path)[0].boxes.tolist() == [BOX, [0, 0, 4, 4]]
+
+
+def test_a_coco_syntax_error_gives_its_true_position():
+    path = coco_file([{**SHAPES[-1], "bbox": "?"}])
+    path.write_text(text := path.read_text("utf-8-sig").replace('"?"', "?"))
+    with pytest.raises(FrcnnError, match=rf"byte {text.index('?')}\b"):
+        load_roidb(path)
 
 
 def test_kitti():
