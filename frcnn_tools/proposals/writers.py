@@ -1,6 +1,7 @@
-"""Writes proposals in each format, an image at a time where the format allows."""
+"""Writes proposals in each format, an image at a time."""
 
 import os
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -12,13 +13,10 @@ from ..boxes import clip, sides, to_continuous
 from ..errors import FrcnnError
 from ..pickles.write import Pairs, dump_pickle
 from .jsonl import encode_line
+from .mat_file import write_cell_array
 from .record import Proposals, load_sound, scores_by_rank, strictly_falling
 
 _Rows = Iterable[tuple[Proposals, np.ndarray, np.ndarray]]
-# SciPy's header holds the time, and the same proposals should give the same bytes.
-_MAT_HEADER = (
-    b"MATLAB 5.0 MAT-file, written by frcnn".ljust(116) + bytes(8) + np.array([0x0100, 0x4D49], "=u2").tobytes()
-)
 _SMALLEST_SCORE = 1e-7
 
 
@@ -40,30 +38,31 @@ def _write_list(rows: _Rows, file: BinaryIO, path: Path) -> None:
 
 
 def _write_mat(rows: _Rows, file: BinaryIO, path: Path) -> None:
-    from scipy.io import savemat
-    from scipy.io.matlab import MatWriteError
-
-    # An object array stays a cell array even when every image has as many boxes.
-    cells = np.fromiter((boxes[:, [1, 0, 3, 2]].astype(np.float64) + 1 for _, boxes, _ in rows), object)
-    file.write(_MAT_HEADER)
     try:
-        savemat(file, {"boxes": cells[None]})
-    except (MatWriteError, OverflowError):
+        write_cell_array(file, "boxes", (boxes[:, [1, 0, 3, 2]].astype(np.float64) + 1 for _, boxes, _ in rows))
+    except OverflowError:
         raise FrcnnError(f"{path}: a MAT-file holds 4 GB at most; lower --top, or use another --format") from None
 
 
-def _columns(rows: _Rows, ids: list[Any], all_scores: list[np.ndarray]) -> Iterator[np.ndarray]:
-    """Yields the boxes, and fills the two lists, which are pickled after them."""
-    for record, boxes, scores in rows:
-        ids.append(_need(record.id, "id"))
-        all_scores.append(scores)
-        yield boxes
+def _write_columns(rows: _Rows, file: BinaryIO, path: Path, scores_key: str, **constants: int) -> None:
+    """All the boxes, then all the scores, then all the ids. The scores wait their turn on disk."""
+    ids, counts = [], []
+
+    def boxes_column() -> Iterator[np.ndarray]:
+        for record, boxes, scores in rows:
+            ids.append(_need(record.id, "id"))
+            counts.append(len(scores))
+            waiting.write(scores.astype(np.float32).tobytes())
+            yield boxes
+        waiting.seek(0)
+
+    with tempfile.TemporaryFile(dir=path.parent) as waiting:
+        scores_column = (np.frombuffer(waiting.read(4 * count), np.float32) for count in counts)
+        dump_pickle({"boxes": boxes_column(), scores_key: scores_column, "ids": ids, **constants}, file)
 
 
 def _write_detectron(rows: _Rows, file: BinaryIO, path: Path) -> None:
-    ids: list[Any] = []
-    scores: list[np.ndarray] = []
-    dump_pickle({"boxes": _columns(rows, ids, scores), "scores": scores, "ids": ids}, file)
+    _write_columns(rows, file, path, "scores")
 
 
 def _logits(scores: np.ndarray) -> np.ndarray:
@@ -73,12 +72,8 @@ def _logits(scores: np.ndarray) -> np.ndarray:
 
 
 def _write_detectron2(rows: _Rows, file: BinaryIO, path: Path) -> None:
-    ids: list[Any] = []
-    logits: list[np.ndarray] = []
     converted = ((record, to_continuous(boxes), _logits(scores)) for record, boxes, scores in rows)
-    dump_pickle(
-        {"boxes": _columns(converted, ids, logits), "objectness_logits": logits, "ids": ids, "bbox_mode": 0}, file
-    )
+    _write_columns(converted, file, path, "objectness_logits", bbox_mode=0)
 
 
 def _write_mmdet(rows: _Rows, file: BinaryIO, path: Path) -> None:
