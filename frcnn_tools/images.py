@@ -21,6 +21,7 @@ from PIL import (
 from . import limits
 from .errors import FrcnnError, ImageError
 from .files import StrPath, read_bytes
+from .jpeg_scans import without_detail
 
 IMAGE_SUFFIXES = (
     ".jpg",
@@ -113,6 +114,8 @@ def read_reduced(
     header = _parse_header(io.BytesIO(data), path, ignore_exif)
     scale = scale_needed(header.width, header.height) if header.format == "JPEG" else 1
     mode = next((mode for factor, mode in _REDUCED_JPEG.items() if scale * factor <= 1), cv2.IMREAD_COLOR)
+    if mode == cv2.IMREAD_REDUCED_COLOR_8:
+        data = without_detail(data)
     try:
         pixels = cv2.imdecode(np.frombuffer(data, np.uint8), mode | cv2.IMREAD_IGNORE_ORIENTATION)
     except cv2.error:
