@@ -14,6 +14,7 @@ from frcnn_tools.proposals.net import load_model
 from frcnn_tools.proposals.sources import Source
 
 from .network import STRIDES, HeadGraph, Network
+from .stem import group_stem_pixels
 
 # Chosen on the held-out images.
 SELECTION = Selection(pre_nms_top=3000, nms=((0.7, 1.0), (0.8, 0.6), (0.93, 0.1)), min_size=2)
@@ -52,5 +53,6 @@ def export(network: Network, short_side: int, calibration: Sequence[Source], flo
     example = torch.zeros(1, short_side, short_side + 96, 3, dtype=torch.uint8)
     onnx.save(stamp(export_module(HeadGraph(network), example, (1, 2)), description), float_path)
     model = quantize_model(load_model(float_path), calibration)
+    group_stem_pixels(model.graph)
     shorten_names(model.graph)
     onnx.save(model, int8_path)
