@@ -11,6 +11,7 @@ from .measure import HEADING, Result, call, cli, report
 
 IMAGES = 1000
 BATCHES = 1000
+LIBRARY_CALLS = (("`imdb_proposals`", "together"), ("`im_proposals`", "alone"))
 
 
 @dataclass
@@ -62,19 +63,22 @@ class Suite:
         report(work, ours, "0.83x", "our network alone", call("peers.network_alone", listing, count))
         accurate = self.run_propose(listing, "--model", "accurate").each(count)
         report("`propose --model accurate`", accurate, "15x", "VGG16 RPN, ONNX Runtime", vgg16)
-        for name, how in (("`imdb_proposals`", "together"), ("`im_proposals`, one at a time", "alone")):
+        for name, how in LIBRARY_CALLS:
             report(name, call("peers.our_library", listing, 500, how), "", "torchvision MobileNet 320", smallest)
 
     def large(self) -> None:
-        call("inputs.large_photos", self.listing(), 300, folder := self.work / "large")
-        ours = self.run_propose(folder).each(len(list(folder.iterdir())))
-        report(
-            "`propose`, 12-megapixel JPEGs",
-            ours,
-            "2x",
-            "full decode, then our network",
-            call("peers.full_decode", folder),
-        )
+        for kind in ("baseline", "progressive"):
+            call("inputs.large_photos", self.listing(), kind, listing := self.work / f"{kind}.txt")
+            ours, work = self.run_propose(listing).each(len(self.photos)), f"`propose`, 12-megapixel {kind} JPEGs"
+            loop = call("peers.full_decode", listing, 100, "alone")
+            report(work, ours, "2x", "full decode and resize, then our network", loop)
+            report(work, ours, "2x", "that on a thread a core", call("peers.full_decode", listing, 300, "together"))
+            if kind == "baseline":
+                for name, how in LIBRARY_CALLS:
+                    ours = call("peers.our_library", listing, 300, how)
+                    report(f"{name}, those JPEGs", ours, "", "full decode and resize, then our network", loop)
+                one = self.run_propose(listing.read_text().splitlines()[0], repeats=9)
+                report("`propose`, one of those JPEGs", one, "600 ms")
 
     def imported(self) -> None:
         cli("model", "import", self.networks / "resnet50.pth", "-o", self.work / "float.onnx")
@@ -153,14 +157,20 @@ class Suite:
         for count in (200, 2000):
             call("inputs.many_shapes", self.photos[0], count, folder := self.work / f"shapes-{count}")
             report(f"`propose`, {count:,} shapes", self.run_propose(folder).each(count), "600 MB")
-        call("inputs.million_paths", self.photos[0], million := self.work / "million")
-        call("inputs.coco_sized", self.photos[0], self.work / "big")
-        coco = self.work / "big/train.json"
-        for name, source in (("a million paths", million), ("COCO-sized annotations", coco)):
-            first = cli("propose", source, "-o", self.fresh() / "p", until=self.tmpfs / ".p.part")
-            report(f"first proposals, {name}", first, "seconds")
-        first = cli("minibatch", coco, "-o", self.fresh(), until=self.tmpfs / "000000.npz")
-        report("first batch, COCO-sized annotations", first, "seconds")
+        for count in (100_000, 1_000_000):
+            call("inputs.many_paths", self.photos[0], count, folder := self.work / f"paths-{count}")
+            self.first_proposals(f"{count:,} paths in folders", folder)
+        self.first_proposals("a list of those", folder.with_suffix(".txt"))
+        call("inputs.coco_sized", self.photos[0], big := self.work / "big")
+        cli("roidb", big / "train.json", "-o", big / "roidb.pkl")
+        for form, name in (("JSON", "train.json"), ("VOC XML", "xml"), ("a roidb", "roidb.pkl")):
+            self.first_proposals(f"COCO-sized annotations as {form}", big / name)
+        first = cli("minibatch", big / "train.json", "-o", self.fresh(), until=self.tmpfs / "000000.npz")
+        report("first batch, that JSON", first, "seconds")
+
+    def first_proposals(self, name: str, source: Path) -> None:
+        first = cli("propose", source, "-o", self.fresh() / "p", until=self.tmpfs / ".p.part")
+        report(f"first proposals, {name}", first, "seconds, 600 MB")
 
 
 GROUPS = ("propose", "large", "imported", "minibatch", "prepare", "recall", "startup", "scale")

@@ -4,7 +4,9 @@ import json
 import os
 import pickle
 import shutil
+from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -40,16 +42,20 @@ def coco_truth(voc: str, split: str, output: str) -> None:
     )
 
 
-def large_photos(listing: str, count: str, folder: str) -> None:
-    """4000 x 3000, with enough sensor noise to weigh what a phone's JPEG does: about 3 MB."""
-    os.makedirs(folder)
+def large_photos(listing: str, kind: str, output: str) -> None:
+    """4000 x 3000, with enough sensor noise to weigh what a phone's JPEG does: about 3 MB. `output` lists them."""
+    os.makedirs(folder := Path(output).with_suffix(""))
     grain = np.random.default_rng(0).normal(0, 4, (3000, 4000, 1)).astype(np.float32)
-    for index, path in enumerate(Path(listing).read_text().splitlines()[: int(count)]):
+    options = [cv2.IMWRITE_JPEG_QUALITY, 92, cv2.IMWRITE_JPEG_PROGRESSIVE, int(kind == "progressive")]
+    originals = Path(listing).read_text().splitlines()
+    made = [f"{folder}/{index}.jpg" for index in range(len(originals))]
+    for index, path in enumerate(originals):
         if index < 10:
             photo = cv2.resize(np.asarray(cv2.imread(path)), (4000, 3000), interpolation=cv2.INTER_CUBIC) + grain
-            cv2.imwrite(f"{folder}/{index}.jpg", photo.clip(0, 255).astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, 92])
+            cv2.imwrite(made[index], photo.clip(0, 255).astype(np.uint8), options)
         else:
-            os.link(f"{folder}/{index % 10}.jpg", f"{folder}/{index}.jpg")
+            os.link(made[index % 10], made[index])
+    Path(output).write_text("\n".join(made))
 
 
 def many_shapes(photo: str, count: str, folder: str) -> None:
@@ -59,25 +65,41 @@ def many_shapes(photo: str, count: str, folder: str) -> None:
         cv2.imwrite(f"{folder}/{index}.jpg", cv2.resize(image, size))
 
 
-def _links(photo: str, count: int, folder: str) -> None:
+def _links(photo: str, names: list[str], folder: str) -> None:
     os.makedirs(folder)
-    for index in range(count):
+    for index, name in enumerate(names):
         # File systems limit the links to one file.
         if index % 1000:
-            os.link(f"{folder}/{index - index % 1000}.jpg", f"{folder}/{index}.jpg")
+            os.link(f"{folder}/{names[index - index % 1000]}", f"{folder}/{name}")
         else:
-            shutil.copyfile(photo, f"{folder}/{index}.jpg")
+            shutil.copyfile(photo, f"{folder}/{name}")
 
 
-def million_paths(photo: str, folder: str) -> None:
-    _links(photo, 1000, f"{folder}/0")
-    for index in range(1, 1000):
-        os.symlink("0", f"{folder}/{index}")
+def many_paths(photo: str, count: str, folder: str) -> None:
+    """A thousand to a folder, with names as long as cameras give, and a list of them all in FOLDER.txt."""
+    names = [f"IMG_20240101_{index:06d}_a1b2c3d4e5f6.jpg" for index in range(1000)]
+    parts = [f"{folder}/collection-part-{index:04d}" for index in range(int(count) // len(names))]
+    _links(photo, names, parts[0])
+    for part in parts[1:]:
+        os.symlink(parts[0], part)
+    Path(f"{folder}.txt").write_text("".join(f"{part}/{name}\n" for part in parts for name in names))
+
+
+def _write_xml(annotations: list[dict[str, Any]], width: int, height: int, folder: str) -> None:
+    objects = defaultdict(list)
+    for item in annotations:
+        x, y, w, h = map(round, item["bbox"])
+        box = f"<xmin>{x}</xmin><ymin>{y}</ymin><xmax>{x + w}</xmax><ymax>{y + h}</ymax>"
+        objects[item["image_id"]].append(f"<object><name>{item['category_id']}</name><bndbox>{box}</bndbox></object>")
+    os.makedirs(folder)
+    size = f"<size><width>{width}</width><height>{height}</height></size>"
+    for image, parts in objects.items():
+        Path(folder, f"{image}.xml").write_text(f"<annotation>{size}{''.join(parts)}</annotation>")
 
 
 def coco_sized(photo: str, folder: str) -> None:
-    """118,000 images and 860,000 boxes, with polygons."""
-    _links(photo, 118_000, f"{folder}/images")
+    """118,000 images and 860,000 boxes: in train.json, with polygons, and in a folder of VOC XML."""
+    _links(photo, [f"{index}.jpg" for index in range(118_000)], f"{folder}/images")
     height, width = np.asarray(cv2.imread(photo)).shape[:2]
     rng = np.random.default_rng(0)
     polygon = [rng.uniform(0, 300, 48).round(2).tolist()]
@@ -85,17 +107,26 @@ def coco_sized(photo: str, folder: str) -> None:
         rng.uniform(1, min(width, height) / 2, (860_000, 4)).round(2).tolist(),
         rng.integers(0, 118_000, 860_000).tolist(),
     )
-    content = {
+    content: dict[str, Any] = {
         "images": [
             {"id": index, "file_name": f"{index}.jpg", "width": width, "height": height} for index in range(118_000)
         ],
         "categories": [{"id": index, "name": f"class {index}"} for index in range(80)],
         "annotations": [
-            {"segmentation": polygon, "image_id": owner, "bbox": box, "category_id": owner % 80, "iscrowd": 0}
-            for box, owner in zip(boxes, owners, strict=True)
+            {
+                "segmentation": polygon,
+                "area": box[2] * box[3],
+                "iscrowd": 0,
+                "image_id": owner,
+                "bbox": box,
+                "category_id": owner % 80,
+                "id": number,
+            }
+            for number, (box, owner) in enumerate(zip(boxes, owners, strict=True))
         ],
     }
     Path(folder, "train.json").write_text(json.dumps(content))
+    _write_xml(content["annotations"], width, height, f"{folder}/xml")
 
 
 def random_networks(folder: str) -> None:

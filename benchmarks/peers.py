@@ -71,17 +71,18 @@ def network_alone(listing: str, count: str) -> float:
     return seconds_each(lambda feed: len(net.run(feed)), feeds, usable_cpus())
 
 
-def full_decode(folder: str) -> float:
-    """On as many threads as we use."""
-    net = frcnn_tools.load_model(threads=1)
+def full_decode(listing: str, count: str, together: str) -> float:
+    """One image after another with the network on all cores or, as frcnn does, an image on each core."""
+    threads = usable_cpus() if together == "together" else 1
+    net = frcnn_tools.load_model(threads=usable_cpus() // threads)
 
-    def propose(path: Path) -> object:
-        image = read(str(path))
+    def propose(path: str) -> object:
+        image = read(path)
         return frcnn_tools.im_proposals(
             net, cv2.resize(image, resized_size(net.description.input, *image.shape[1::-1]))
         )
 
-    return seconds_each(propose, sorted(Path(folder).iterdir()), usable_cpus())
+    return seconds_each(propose, paths(listing, count), threads)
 
 
 def our_library(listing: str, count: str, together: str) -> float:
