@@ -93,6 +93,8 @@ def propose(
     with run.open(resume, force), resumable():
         if resume:
             say(f"resuming after {run.done} of {len(part)} images")
+        if run.confirming:
+            say(f"{output} is finished, but its format records no settings; making it again to compare")
         skipped = len(run.skipped_earlier)
         for earlier in run.skipped_earlier:
             say(f"skipped {earlier.image}: it could not be read")

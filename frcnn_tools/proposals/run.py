@@ -2,12 +2,13 @@
 
 import hashlib
 import os
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import orjson
 
@@ -64,6 +65,7 @@ class ProposeRun:
         self.sources, self.output, self.format = sources, output, format
         self.job = ProposeJob(net, top, os.path.realpath(output.parent), net.meta)
         self.done = 0
+        self.confirming = False  # a finished output is being made again, only to be compared
         self.skipped_earlier: list[Source] = []
         self._journal, self._stamp = hidden_sibling(output, "part"), hidden_sibling(output, "run")
         self._finished = False
@@ -102,17 +104,20 @@ class ProposeRun:
 
     def _resume_finished(self) -> None:
         """The last run got as far as publishing. Its file stands if this run would write the same."""
-        if self.format != "jsonl":
-            raise FrcnnError(f"{self.output} is finished, so there is nothing to resume; --force makes it again")
-        self._take_stock(self.output)
-        self.skipped_earlier += self.sources[self.done :]
-        self.done, self._finished = len(self.sources), True
         written = self.output.stat().st_mtime_ns
         present = (source.image for source in self.sources if os.path.exists(source.image))
-        if any(os.stat(image).st_mtime_ns > written for image in present) or any(
-            self.job(source).line for source in self.skipped_earlier
-        ):
+        if any(os.stat(image).st_mtime_ns > written for image in present):
             raise self._changed()
+        if self.format == "jsonl":
+            self._take_stock(self.output)
+            self.skipped_earlier += self.sources[self.done :]
+            self.done, self._finished = len(self.sources), True
+            if any(self.job(source).line for source in self.skipped_earlier):
+                raise self._changed()
+        else:
+            # The others record no settings. With no stamp, this journal can never be resumed and replace the file.
+            self._clean_up()
+            self.confirming = True
 
     def _cut_torn_line(self) -> None:
         with open(self._journal, "r+b") as file:
@@ -141,22 +146,34 @@ class ProposeRun:
             try:
                 yield
             finally:
-                if not self._journal.exists() or not self._journal.stat().st_size:
+                if self.confirming or not self._journal.exists() or not self._journal.stat().st_size:
                     self._clean_up()
 
     def _clean_up(self) -> None:
         self._journal.unlink(missing_ok=True)
         self._stamp.unlink(missing_ok=True)
 
+    def _write_foreign(self, file: BinaryIO) -> None:
+        # Trainers expect an entry for every image, and some go by position, so a skipped image gets an empty one.
+        pairs = zip_longest(self.sources, self._aligned(self._journal))
+        records = (record or Proposals(id=source.id, image=source.image) for source, record in pairs)
+        write_proposals(records, self.format, file, self.output)
+
+    def _confirm(self) -> None:
+        with tempfile.TemporaryFile(dir=self.output.parent) as again, open(self.output, "rb") as stored:
+            self._write_foreign(again)
+            again.seek(0)
+            if len({hashlib.file_digest(file, "sha256").digest() for file in (again, stored)}) > 1:
+                raise self._changed()
+
     def _publish(self) -> None:
-        if self.format == "jsonl":
+        if self.confirming:
+            self._confirm()
+        elif self.format == "jsonl":
             os.replace(self._journal, self.output)
         else:
-            # Trainers expect an entry for every image, and some go by position, so a skipped image gets an empty one.
-            pairs = zip_longest(self.sources, self._aligned(self._journal))
             with whole_file(self.output) as file:
-                records = (record or Proposals(id=source.id, image=source.image) for source, record in pairs)
-                write_proposals(records, self.format, file, self.output)
+                self._write_foreign(file)
         self._clean_up()
 
     def outcomes(self, workers: int | None = None, scheduler: str | None = None) -> Iterator[Outcome]:

@@ -107,14 +107,24 @@ def test_a_second_run_and_a_changed_resume_are_refused(job):
     assert job.progress() == done
 
 
-@both
+@pytest.mark.parametrize("job", [PROPOSE, MAT, MINIBATCH], ids=["propose", "mat", "minibatch"])
 def test_resuming_a_finished_run_changes_nothing(job):
     run(*job.to("out"), "--resume")
     before = folder_bytes("out")
     assert "resuming after" in run(*job.to("out"), "--resume").stderr
+    setting = "--seed" if job == MINIBATCH else "--top"
+    assert "have changed" in run(*job.to("out"), "--resume", setting, 9, status=1).stderr
     labelled_folder("data", {"new": [("dog", 1, 1, 50, 50)]})
     assert "have changed" in run(*job.to("out"), "--resume", status=1).stderr
     assert folder_bytes("out") == before
+
+
+def test_a_killed_comparison_cannot_replace_the_file():
+    write_text("out/p", "precious")
+    with under_way(MAT, "--resume"):
+        pass
+    assert "have changed" in run(*MAT.to("out"), "--resume", status=1).stderr
+    assert folder_bytes("out") == {"p": b"precious"}
 
 
 def test_a_resumed_run_remembers_skipped_images():
