@@ -4,14 +4,13 @@ import argparse
 import shutil
 import tempfile
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
-from .measure import HEADING, Result, call, cli, report
+from .measure import HEADING, Result, call, cli, in_turns, report
 
 IMAGES = 1000
 BATCHES = 1000
-LIBRARY_CALLS = (("`imdb_proposals`", "together"), ("`im_proposals`", "alone"))
 
 
 @dataclass
@@ -35,9 +34,8 @@ class Suite:
         call("inputs.random_networks", self.work)
         return self.work
 
-    @cached_property
     def resnet50(self) -> Result:
-        return call("torch_peers.torchvision_rpn", "fasterrcnn_resnet50_fpn", self.listing(), 20)
+        return call("torch_peers.torchvision_rpn", "fasterrcnn_resnet50_fpn", self.listing(), 10)
 
     @cached_property
     def roidb(self) -> Path:
@@ -48,44 +46,61 @@ class Suite:
         call("inputs.random_proposals", self.voc, self.split, count, self.work / f"{count}.pkl")
         return self.work / f"{count}.pkl"
 
-    def run_propose(self, *arguments: object, repeats: int = 1) -> Result:
-        return cli("propose", *arguments, "-o", self.work / "proposals.jsonl", "--force", repeats=repeats)
+    def run_propose(self, *arguments: object, count: int = 1) -> Result:
+        return cli("propose", *arguments, "-o", self.work / "proposals.jsonl", "--force").each(count)
 
     def propose(self) -> None:
         listing, count = self.listing(), len(self.photos)
-        ours, work = self.run_propose(listing, repeats=3).each(count), f"`propose`, {count:,} images"
-        vgg16 = call("peers.vgg16", self.networks / "vgg16.onnx", listing, 20)
-        smallest = call("torch_peers.torchvision_rpn", "fasterrcnn_mobilenet_v3_large_320_fpn", listing, 300)
+        ours, alone, search, vgg16, accurate, resnet50, smallest, many, one = in_turns(
+            partial(self.run_propose, listing, count=count),
+            partial(call, "peers.network_alone", listing, count),
+            partial(call, "peers.selective_search", listing, 20),
+            partial(call, "peers.vgg16", self.networks / "vgg16.onnx", listing, 20),
+            partial(self.run_propose, self.listing(300), "--model", "accurate", count=min(300, count)),
+            self.resnet50,
+            partial(call, "torch_peers.torchvision_rpn", "fasterrcnn_mobilenet_v3_large_320_fpn", listing, 300),
+            partial(call, "peers.our_library", listing, 300, "together"),
+            partial(call, "peers.our_library", listing, 300, "alone"),
+        )
+        work = f"`propose`, {count:,} images"
         report(work, ours, "50x", "VGG16 RPN, ONNX Runtime", vgg16)
-        report(work, ours, "100x", "torchvision ResNet-50 FPN", self.resnet50)
-        report(work, ours, "50x", "OpenCV fast Selective Search", call("peers.selective_search", listing, 20))
+        report(work, ours, "100x", "torchvision ResNet-50 FPN", resnet50)
+        report(work, ours, "50x", "OpenCV fast Selective Search", search)
         report(work, ours, "2x", "torchvision MobileNet 320", smallest)
-        report(work, ours, "0.83x", "our network alone", call("peers.network_alone", listing, count))
-        accurate = self.run_propose(listing, "--model", "accurate").each(count)
+        report(work, ours, "0.83x", "our network alone", alone)
         report("`propose --model accurate`", accurate, "15x", "VGG16 RPN, ONNX Runtime", vgg16)
-        for name, how in LIBRARY_CALLS:
-            report(name, call("peers.our_library", listing, 500, how), "", "torchvision MobileNet 320", smallest)
+        report("`imdb_proposals`", many, "", "torchvision MobileNet 320", smallest)
+        report("`im_proposals`", one, "", "torchvision MobileNet 320", smallest)
 
     def large(self) -> None:
+        peer = "full decode and resize, then our network"
         for kind in ("baseline", "progressive"):
-            call("inputs.large_photos", self.listing(), kind, listing := self.work / f"{kind}.txt")
-            ours, work = self.run_propose(listing).each(len(self.photos)), f"`propose`, 12-megapixel {kind} JPEGs"
-            loop = call("peers.full_decode", listing, 100, "alone")
-            report(work, ours, "2x", "full decode and resize, then our network", loop)
-            report(work, ours, "2x", "that on a thread a core", call("peers.full_decode", listing, 300, "together"))
-            if kind == "baseline":
-                for name, how in LIBRARY_CALLS:
-                    ours = call("peers.our_library", listing, 300, how)
-                    report(f"{name}, those JPEGs", ours, "", "full decode and resize, then our network", loop)
-                one = self.run_propose(listing.read_text().splitlines()[0], repeats=9)
-                report("`propose`, one of those JPEGs", one, "600 ms")
+            call("inputs.large_photos", self.listing(500), kind, listing := self.work / f"{kind}.txt")
+            photos = listing.read_text().splitlines()
+            ours, loop, threaded, many, one, lone = in_turns(
+                partial(self.run_propose, listing, count=len(photos)),
+                partial(call, "peers.full_decode", listing, 40, "alone"),
+                partial(call, "peers.full_decode", listing, 100, "together"),
+                partial(call, "peers.our_library", listing, 100, "together"),
+                partial(call, "peers.our_library", listing, 40, "alone"),
+                partial(self.run_propose, photos[0]),
+            )
+            report(work := f"`propose`, 12-megapixel {kind} JPEGs", ours, "2x", peer, loop)
+            report(work, ours, "2x", "that, on a thread for each core", threaded)
+            report("`imdb_proposals`, those", many, "", peer, loop)
+            report("`im_proposals`, those", one, "", peer, loop)
+            report("`propose`, one of those", lone, "600 ms")
 
     def imported(self) -> None:
-        cli("model", "import", self.networks / "resnet50.pth", "-o", self.work / "float.onnx")
-        cli("model", "quantize", self.work / "float.onnx", self.listing(2), "-o", self.work / "int8.onnx")
-        for kind, target in (("float", "2x"), ("int8", "5x")):
-            ours = self.run_propose(self.listing(20), "--model", self.work / f"{kind}.onnx").each(20)
-            report(f"imported ResNet-50 FPN, {kind}", ours, target, "torchvision ResNet-50 FPN", self.resnet50)
+        models = self.work / "float.onnx", self.work / "int8.onnx"
+        cli("model", "import", self.networks / "resnet50.pth", "-o", models[0])
+        cli("model", "quantize", models[0], self.listing(2), "-o", models[1])
+        peer, *results = in_turns(
+            self.resnet50,
+            *(partial(self.run_propose, self.listing(20), "--model", model, count=20) for model in models),
+        )
+        for model, ours, target in zip(models, results, ("2x", "5x"), strict=True):
+            report(f"imported ResNet-50 FPN, {model.stem}", ours, target, "torchvision ResNet-50 FPN", peer)
 
     def fresh(self) -> Path:
         shutil.rmtree(self.tmpfs)
@@ -93,40 +108,30 @@ class Suite:
         return self.tmpfs
 
     def minibatch(self) -> None:
-        # The first run also pays for the machine's first touch of that much memory.
-        _, one, many = (
-            cli("minibatch", self.roidb, "--count", count, "-o", self.fresh()) for count in (BATCHES, 1, BATCHES + 1)
-        )
-        ours, work = Result((many.seconds - one.seconds) / BATCHES, many.megabytes), "`minibatch` to a tmpfs, a batch"
-        report(
-            work,
-            ours,
-            "2.5x",
-            "serial OpenCV and `np.savez`",
-            call("peers.serial_batches", self.roidb, BATCHES, self.fresh()),
-        )
-        report(
-            work,
-            ours,
-            "2x",
-            "that in a two-worker DataLoader",
-            call("torch_peers.data_loader", self.roidb, BATCHES, self.fresh()),
+        start, whole, serial, writing_loader, iterator, loader = in_turns(
+            lambda: cli("minibatch", self.roidb, "--count", 1, "-o", self.fresh()),
+            lambda: cli("minibatch", self.roidb, "--count", BATCHES + 1, "-o", self.fresh()),
+            lambda: call("peers.serial_batches", self.roidb, BATCHES, self.fresh()),
+            lambda: call("torch_peers.data_loader", self.roidb, BATCHES, self.fresh()),
+            lambda: call("peers.our_iterator", self.roidb, BATCHES),
+            lambda: call("torch_peers.data_loader", self.roidb, BATCHES),
         )
         self.fresh()
-        loader = call("torch_peers.data_loader", self.roidb, BATCHES)
-        report(
-            "`Minibatches`, a batch",
-            call("peers.our_iterator", self.roidb, BATCHES),
-            "2x",
-            "two-worker DataLoader",
-            loader,
+        ours, work = (
+            whole._replace(seconds=whole.seconds - start.seconds).each(BATCHES),
+            "`minibatch` to a tmpfs, a batch",
         )
+        report(work, ours, "2.5x", "serial OpenCV and `np.savez`", serial)
+        report(work, ours, "2x", "that in a two-worker DataLoader", writing_loader)
+        report("`Minibatches`, a batch", iterator, "2x", "two-worker DataLoader", loader)
 
     def prepare(self) -> None:
         proposals, merged = self.proposals(2000), self.work / "merged.pkl"
         dataset = (self.voc, "--split", self.split, "--proposals", proposals)
-        ours = cli("minibatch", *dataset, "--mode", "roi", "--count", 1, "-o", self.fresh())
-        peer = call("peers.eager_preparation", self.roidb, proposals)
+        ours, peer = in_turns(
+            lambda: cli("minibatch", *dataset, "--mode", "roi", "--count", 1, "-o", self.fresh()),
+            lambda: call("peers.eager_preparation", self.roidb, proposals),
+        )
         report("first RoI batch, 2,000 proposals an image", ours, "2x", "TFFRCNN's preparation, rewritten", peer)
         report("`roidb` with those proposals", cli("roidb", *dataset, "-o", merged), "15 s, 2 GB")
         report(
@@ -150,13 +155,14 @@ class Suite:
         )
 
     def startup(self) -> None:
-        report("`frcnn --help`", cli("--help", repeats=9), "150 ms")
-        report("`propose`, one image", self.run_propose(self.photos[0], repeats=9), "600 ms")
+        usage, one = in_turns(partial(cli, "--help"), partial(self.run_propose, self.photos[0]))
+        report("`frcnn --help`", usage, "150 ms")
+        report("`propose`, one image", one, "600 ms")
 
     def scale(self) -> None:
         for count in (200, 2000):
             call("inputs.many_shapes", self.photos[0], count, folder := self.work / f"shapes-{count}")
-            report(f"`propose`, {count:,} shapes", self.run_propose(folder).each(count), "600 MB")
+            report(f"`propose`, {count:,} shapes", self.run_propose(folder, count=count), "600 MB")
         for count in (100_000, 1_000_000):
             call("inputs.many_paths", self.photos[0], count, folder := self.work / f"paths-{count}")
             self.first_proposals(f"{count:,} paths in folders", folder)

@@ -1,15 +1,16 @@
 """Runs each contestant in a process of its own, for its time and its peak memory."""
 
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 FRCNN = str(Path(sys.executable).with_name("frcnn"))
+ROUNDS = 3
 
 
 class Result(NamedTuple):
@@ -39,10 +40,18 @@ def _run(command: list[object], until: Path | None = None) -> tuple[Result, str]
         return Result(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6), output.read()
 
 
-def cli(*arguments: object, repeats: int = 1, until: Path | None = None) -> Result:
+def in_turns(*contestants: Callable[[], Result]) -> list[Result]:
+    """Each one's best time and highest peak. A shared machine's speed drifts, so they take turns."""
+    rounds = [[contestant() for contestant in contestants] for _ in range(ROUNDS)]
+    return [
+        Result(min(turn.seconds for turn in turns), max(turn.megabytes for turn in turns))
+        for turns in zip(*rounds, strict=True)
+    ]
+
+
+def cli(*arguments: object, until: Path | None = None) -> Result:
     """The whole process, start-up included; or up to the moment when the file `until` has content."""
-    results = [_run([FRCNN, *arguments], until)[0] for _ in range(repeats)]
-    return Result(*map(statistics.median, zip(*results, strict=True)))
+    return _run([FRCNN, *arguments], until)[0]
 
 
 def call(function: str, *arguments: object) -> Result:
