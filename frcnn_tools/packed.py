@@ -1,4 +1,4 @@
-"""Lists of millions of paths, in a few bytes for each."""
+"""Lists of millions of paths, in little memory."""
 
 import pickle
 from collections import Counter

@@ -51,7 +51,7 @@ class CocoFile(msgspec.Struct):
 
 
 def _read_without_shapes(path: Path) -> bytes:
-    """The file is never in memory whole. A shape that straddles two chunks stays, for the parser to skip."""
+    """Reads a chunk at a time. A shape that straddles two chunks stays, for the parser to skip."""
     with open_limited(path, limits.MAX_JSON_BYTES) as file, io.BytesIO() as rest:
         while chunk := file.read(_CHUNK_BYTES):
             rest.write(_SHAPE.sub(b'"":0', chunk))
