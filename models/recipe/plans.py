@@ -16,6 +16,6 @@ class Plan:
 
 
 PLANS = {
-    "default": Plan(320, ((48, 80, 160, 256), (192, 384, 768, 1024)), 384, 3, 64, tune_detr=True, epochs=12),
+    "default": Plan(320, ((32, 80, 160, 256), (128, 384, 768, 1024)), 384, 3, 64, tune_detr=True, epochs=16),
     "accurate": Plan(448, None, 640, 6, 96, tune_detr=False, epochs=2),
 }

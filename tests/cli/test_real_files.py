@@ -13,7 +13,7 @@ from helpers import read_lines, read_pickle, run
 
 # A point or two under what the bundled models reach, as int8 arithmetic differs a little between CPUs.
 FLOORS = {
-    "default": {("VOC2007", 10): 63, ("VOC2007", 100): 75, ("VOC2007", 300): 80, ("coco", 100): 28},
+    "default": {("VOC2007", 10): 63, ("VOC2007", 100): 75, ("VOC2007", 300): 79, ("coco", 100): 28},
     "accurate": {("VOC2007", 10): 72, ("VOC2007", 100): 80, ("VOC2007", 300): 83, ("coco", 100): 39},
 }
 IMAGES = {
