@@ -1,5 +1,6 @@
 """The command group, and the turning of errors into messages and exit statuses."""
 
+import atexit
 import gc
 import logging
 import os
@@ -64,8 +65,10 @@ def main() -> None:
     # Our workers already fill the cores, and these libraries read their settings when imported.
     for name, value in (("OPENCV_FOR_THREADS_NUM", "1"), ("OPENBLAS_NUM_THREADS", "1"), ("OPENCV_LOG_LEVEL", "OFF")):
         os.environ.setdefault(name, value)
-    # A large dataset is millions of objects that all stay alive, which the collector would go through again and again.
+    # A large dataset is millions of objects that all stay alive, which the collector would go through again and
+    # again, and once more at exit.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # What these would say about a bad file, we say ourselves, with the file's name.
     warnings.filterwarnings("ignore", module="PIL")
     logging.basicConfig(level=logging.CRITICAL)

@@ -5,6 +5,7 @@ changes how boxes are clipped and restored. Axes: H, W the grid; A boxes a cell;
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -14,24 +15,34 @@ from .description import Head, Selection
 from .levels import Contradiction, Level
 from .nms import graded_nms
 from .preprocess import Geometry
-from .record import sigmoid
+from .record import float_ranks, sigmoid
 
 _OUTWARDS = np.array([-1, -1, 1, 1], np.float32)
 
 
 def top_indices(scores: np.ndarray, count: int) -> np.ndarray:
-    """Of the `count` highest scores, best first; of equal scores, the lower index first."""
+    """Of the `count` highest float32 scores, best first; of equal scores, the lower index first."""
     cut = len(scores) - count
     chosen = np.flatnonzero(scores >= (np.partition(scores, cut)[cut] if cut > 0 else -np.inf))
-    return chosen[np.argsort(-scores[chosen], kind="stable")[:count]]
+    # One integer holds the score's rank and the index: a plain sort of those is several times as fast as a stable one.
+    keys = chosen - (float_ranks(scores[chosen]) << 32)
+    keys.sort()
+    return keys[:count] & 0xFFFFFFFF
+
+
+@lru_cache(64)
+def _grid(rows: int, columns: int) -> np.ndarray:
+    """Each cell's x, y, x, y (H * W, 4)."""
+    y, x = np.divmod(np.arange(rows * columns), columns)
+    return np.stack([x, y, x, y], 1).astype(np.float32)
 
 
 def _decode(level: Level, number: int, indices: np.ndarray, head: Head, geometry: Geometry) -> np.ndarray:
     """Corners (N, 4) of these flat (H, W, A) indices."""
     rows, columns, count = level.scores.shape
-    y, x, slot = np.unravel_index(indices, level.scores.shape)
-    deltas = level.deltas.reshape(rows, columns, count, 4)[y, x, slot].astype(np.float32, copy=False)
-    cells, stride = np.stack([x, y, x, y], 1).astype(np.float32), head.strides[number]
+    cell, slot = np.divmod(indices, count)
+    deltas = level.deltas.reshape(rows * columns, count, 4)[cell, slot].astype(np.float32, copy=False)
+    cells, stride = _grid(rows, columns).take(cell, 0), head.strides[number]
     if head.anchors is None:
         return np.asarray((cells + 0.5) * stride + deltas * _OUTWARDS)
     steps = (stride, stride)
@@ -67,7 +78,7 @@ def _candidates(
         shortest = np.minimum(corners[:, 2] - corners[:, 0], corners[:, 3] - corners[:, 1])
         kept = np.flatnonzero((shortest >= min_size) & (shortest > 0))[:wanted]
         if not selection.min_size_first or len(kept) == wanted or len(best) == len(scores):
-            return corners[kept], scores[best[kept]]
+            return corners.take(kept, 0), scores[best[kept]]
         count *= 4
 
 

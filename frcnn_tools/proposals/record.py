@@ -69,10 +69,15 @@ def scores_by_rank(count: int) -> np.ndarray:
     return np.linspace(1, 0, count + 2, dtype=np.float32)[1:-1]
 
 
+def float_ranks(values: np.ndarray) -> np.ndarray:
+    """int64 (N,) in the order of the values as float32, in which neighbouring floats differ by one."""
+    bits = values.astype(np.float32, copy=False).view(np.int32).astype(np.int64)
+    # Negative floats count the other way.
+    return np.where(bits < 0, -(bits & 0x7FFFFFFF), bits)
+
+
 def strictly_falling(values: np.ndarray) -> np.ndarray:
     """float32 (N,), each value lowered as little as possible to lie below the one before."""
-    # As integers, neighbouring floats differ by one; negative ones count the other way.
-    bits = values.astype(np.float32).view(np.int32).astype(np.int64)
-    steps = np.arange(len(bits))
-    ranks = np.minimum.accumulate(np.where(bits < 0, -(bits & 0x7FFFFFFF), bits) + steps) - steps
+    steps = np.arange(len(values))
+    ranks = np.minimum.accumulate(float_ranks(values) + steps) - steps
     return np.asarray(np.copysign(np.abs(ranks).astype(np.int32).view(np.float32), ranks), np.float32)
