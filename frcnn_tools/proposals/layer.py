@@ -27,7 +27,7 @@ def top_indices(scores: np.ndarray, count: int) -> np.ndarray:
     # One integer holds the score's rank and the index: a plain sort of those is several times as fast as a stable one.
     keys = chosen - (float_ranks(scores[chosen]) << 32)
     keys.sort()
-    return keys[:count] & 0xFFFFFFFF
+    return np.asarray(keys[:count] & 0xFFFFFFFF)
 
 
 @lru_cache(64)
