@@ -117,10 +117,8 @@ class Suite:
             lambda: call("torch_peers.data_loader", self.roidb, BATCHES),
         )
         self.fresh()
-        ours, work = (
-            whole._replace(seconds=whole.seconds - start.seconds).each(BATCHES),
-            "`minibatch` to a tmpfs, a batch",
-        )
+        ours = whole._replace(seconds=whole.seconds - start.seconds).each(BATCHES)
+        work = "`minibatch` to a tmpfs, a batch"
         report(work, ours, "2.5x", "serial OpenCV and `np.savez`", serial)
         report(work, ours, "2x", "that in a two-worker DataLoader", writing_loader)
         report("`Minibatches`, a batch", iterator, "2x", "two-worker DataLoader", loader)

@@ -5,7 +5,6 @@ changes how boxes are clipped and restored. Axes: H, W the grid; A boxes a cell;
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 
@@ -30,19 +29,12 @@ def top_indices(scores: np.ndarray, count: int) -> np.ndarray:
     return np.asarray(keys[:count] & 0xFFFFFFFF)
 
 
-@lru_cache(64)
-def _grid(rows: int, columns: int) -> np.ndarray:
-    """Each cell's x, y, x, y (H * W, 4)."""
-    y, x = np.divmod(np.arange(rows * columns), columns)
-    return np.stack([x, y, x, y], 1).astype(np.float32)
-
-
 def _decode(level: Level, number: int, indices: np.ndarray, head: Head, geometry: Geometry) -> np.ndarray:
     """Corners (N, 4) of these flat (H, W, A) indices."""
     rows, columns, count = level.scores.shape
-    cell, slot = np.divmod(indices, count)
-    deltas = level.deltas.reshape(rows * columns, count, 4)[cell, slot].astype(np.float32, copy=False)
-    cells, stride = _grid(rows, columns).take(cell, 0), head.strides[number]
+    y, x, slot = np.unravel_index(indices, level.scores.shape)
+    deltas = level.deltas.reshape(rows, columns, count, 4)[y, x, slot].astype(np.float32, copy=False)
+    cells, stride = np.stack([x, y, x, y], 1).astype(np.float32), head.strides[number]
     if head.anchors is None:
         return np.asarray((cells + 0.5) * stride + deltas * _OUTWARDS)
     steps = (stride, stride)

@@ -1,4 +1,4 @@
-"""Makes the int8 network's first convolution about twice as fast, and leaves every value that it gives the same.
+"""Speeds up the int8 network's first convolution, and leaves every value that it gives the same.
 
 ONNX Runtime's fast int8 kernel needs a multiple of four input channels, and an image has three. In an NHWC image, four
 pixels in a row are already twelve channels of one; the two outputs that they start are likewise one of twice the depth.
