@@ -5,7 +5,7 @@ Threads are enough: decoding, resizing, inference and writing all release the GI
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
@@ -17,6 +17,7 @@ from .errors import SettingError
 T = TypeVar("T")
 R = TypeVar("R")
 _Pool = tuple[Callable[[Any], Any], int]
+_LONGEST_BURST_SECONDS = 0.1
 
 
 class Shard(NamedTuple):
@@ -44,9 +45,16 @@ def _threads(function: Callable[[T], R], workers: int) -> Iterator[_Pool]:
 
 
 def ordered_map(
-    function: Callable[[T], R], items: Iterable[T], workers: int | None = None, scheduler: str | None = None
+    function: Callable[[T], R],
+    items: Iterable[T],
+    workers: int | None = None,
+    scheduler: str | None = None,
+    in_bursts: bool = False,
 ) -> Generator[R, None, None]:
-    """`map`, with a few items a worker in flight: a slow consumer holds the workers back, and memory stays flat."""
+    """`map`, with a few items a worker in flight: a slow consumer holds the workers back, and memory stays flat.
+
+    `in_bursts` suits small results. It waits for several at once, since each wake-up takes the GIL from a worker.
+    """
     if workers is not None and workers < 1:
         raise SettingError(f"workers must be at least 1, not {workers}")
     if scheduler:
@@ -56,9 +64,11 @@ def ordered_map(
     else:
         pool = _threads(function, workers or usable_cpus())
     with pool as (submit, window):
-        waiting = iter(items)
-        running = deque(map(submit, islice(waiting, window)))
+        waiting, burst = iter(items), 2 * window if in_bursts and not scheduler else 0
+        running = deque(map(submit, islice(waiting, window + burst)))
         while running:
+            if burst and not running[0].done():
+                wait([running[min(burst, len(running)) - 1]], _LONGEST_BURST_SECONDS)
             result = running.popleft().result()
             running.extend(map(submit, islice(waiting, 1)))
             yield result

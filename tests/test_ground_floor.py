@@ -21,11 +21,25 @@ def test_timer(monkeypatch):
     assert (timer.diff, timer.calls, timer.total_time, timer.average_time) == (4, 2, 6, 3)
 
 
-def test_a_slow_consumer_holds_the_workers_back():
+@pytest.mark.parametrize(("in_bursts", "most"), [(False, 8), (True, 16)])
+def test_a_slow_consumer_holds_the_workers_back(in_bursts, most):
     taken = []
-    results = ordered_map(lambda item: item * 2, (taken.append(item) or item for item in range(1000)), workers=2)
+    items = (taken.append(item) or item for item in range(1000))
+    results = ordered_map(lambda item: item * 2, items, workers=2, in_bursts=in_bursts)
     assert [next(results) for _ in range(3)] == [0, 2, 4]
-    assert len(taken) <= 8
+    assert len(taken) <= most
+
+
+def test_a_slow_item_does_not_hold_back_the_burst_before_it():
+    first_taken = threading.Event()
+
+    def work(item):
+        return first_taken.wait(30 if item else 0.02)
+
+    results = ordered_map(work, range(20), workers=2, in_bursts=True)
+    assert next(results) is False
+    first_taken.set()
+    assert list(results) == [True] * 19
 
 
 def test_workers_run_side_by_side_and_their_errors_surface():

@@ -183,7 +183,7 @@ class ProposeRun:
         remaining = self.sources[self.done :]
         with (
             open(self._journal, "ab") as file,
-            closing(ordered_map(self.job, remaining, workers, scheduler)) as results,
+            closing(ordered_map(self.job, remaining, workers, scheduler, in_bursts=True)) as results,
         ):
             for outcome in results:
                 file.write(outcome.line)
