@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..boxes import FAR_CORNER, clip, decode, from_continuous, to_continuous
-from .anchors import cell_anchors
+from .anchors import grid_anchors
 from .description import Head, Selection
 from .levels import Contradiction, Level
 from .nms import graded_nms
@@ -29,20 +29,6 @@ def top_indices(scores: np.ndarray, count: int) -> np.ndarray:
     return np.asarray(keys[:count] & 0xFFFFFFFF)
 
 
-def _decode(level: Level, number: int, indices: np.ndarray, head: Head, geometry: Geometry) -> np.ndarray:
-    """Corners (N, 4) of these flat (H, W, A) indices."""
-    rows, columns, count = level.scores.shape
-    y, x, slot = np.unravel_index(indices, level.scores.shape)
-    deltas = level.deltas.reshape(rows, columns, count, 4)[y, x, slot].astype(np.float32, copy=False)
-    cells, stride = np.stack([x, y, x, y], 1).astype(np.float32), head.strides[number]
-    if head.anchors is None:
-        return np.asarray((cells + 0.5) * stride + deltas * _OUTWARDS)
-    steps = (stride, stride)
-    if head.anchors.style == "torchvision":
-        steps = (geometry.padded[0] // columns, geometry.padded[1] // rows)
-    return decode(cell_anchors(head.anchors, number, stride)[slot] + cells * np.array(steps * 2, np.float32), deltas)
-
-
 def _clip(corners: np.ndarray, head: Head, size: tuple[int, int]) -> np.ndarray:
     if head.boxes == "continuous":
         return clip(corners, size[0] + 1, size[1] + 1)
@@ -50,10 +36,12 @@ def _clip(corners: np.ndarray, head: Head, size: tuple[int, int]) -> np.ndarray:
 
 
 def _candidates(
-    levels: dict[int, Level], head: Head, selection: Selection, geometry: Geometry
+    levels: Sequence[Level], anchors: Sequence[np.ndarray], head: Head, selection: Selection, geometry: Geometry
 ) -> tuple[np.ndarray, np.ndarray]:
     """Corners (N, 4) and raw scores (N,) for NMS, best first. Decodes only as many boxes as it needs."""
-    scores = np.concatenate([level.scores.ravel() for level in levels.values()], dtype=np.float32)
+    scores = np.concatenate([level.scores.ravel() for level in levels], dtype=np.float32)
+    all_deltas = np.concatenate([level.deltas.reshape(-1, 4) for level in levels], dtype=np.float32)
+    all_anchors = np.concatenate(anchors)
     if not np.isfinite(scores).all():
         raise Contradiction("its scores are not all finite")
     min_size = selection.min_size * (geometry.scale[0] if selection.min_size_first else 1)
@@ -61,12 +49,8 @@ def _candidates(
     count = 2 * wanted if selection.min_size_first and min_size else wanted
     while True:
         best = top_indices(scores, count)
-        corners, start = np.empty((len(best), 4), np.float32), 0
-        for number, level in levels.items():
-            here = np.flatnonzero((best >= start) & (best < start + level.scores.size))
-            corners[here] = _decode(level, number, best[here] - start, head, geometry)
-            start += level.scores.size
-        corners = _clip(corners, head, geometry.size)
+        starts, deltas = all_anchors.take(best, 0), all_deltas.take(best, 0)
+        corners = _clip(decode(starts, deltas) if head.anchors else starts + deltas * _OUTWARDS, head, geometry.size)
         shortest = np.minimum(corners[:, 2] - corners[:, 0], corners[:, 3] - corners[:, 1])
         kept = np.flatnonzero((shortest >= min_size) & (shortest > 0))[:wanted]
         if not selection.min_size_first or len(kept) == wanted or len(best) == len(scores):
@@ -88,10 +72,11 @@ def select_proposals(
     levels: Sequence[Level], head: Head, selection: Selection, geometry: Geometry, top: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Inclusive boxes (N, 4) at the image's own scale and scores (N,) from 0 to 1, best first."""
-    numbered = dict(enumerate(levels))
+    anchors = grid_anchors(head, tuple(level.scores.shape for level in levels), geometry.padded)
+    groups = [slice(number, number + 1) for number in range(len(levels))] if selection.per_level else [slice(None)]
     all_corners, all_scores = [], []
-    for group in [{number: level} for number, level in numbered.items()] if selection.per_level else [numbered]:
-        corners, raw = _candidates(group, head, selection, geometry)
+    for group in groups:
+        corners, raw = _candidates(levels[group], anchors[group], head, selection, geometry)
         kept, scores = graded_nms(corners, as_probabilities(raw, head.scores), selection.nms, top)
         all_corners.append(corners[kept])
         all_scores.append(scores)

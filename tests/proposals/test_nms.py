@@ -45,8 +45,17 @@ def test_a_near_copy_comes_back_lower_down():
     assert (kept.tolist(), scores.tolist()) == ([0, 2, 1], pytest.approx([0.9, 0.5, 0.4]))
 
 
-def test_a_smaller_top_is_a_prefix_even_with_ties():
-    scores, passes = np.repeat(np.float32([0.8, 0.4, 0.2]), 100), [(0.5, 1), (0.8, 0.5), (0.95, 0.25)]
-    everything = graded_nms(random_boxes(300), scores, passes, 300)[0].tolist()
-    for top in range(1, 300, 7):
-        assert graded_nms(random_boxes(300), scores, passes, top)[0].tolist() == everything[:top]
+@pytest.mark.parametrize(
+    "passes", [[(0.5, 1), (0.8, 0.5), (0.95, 0.25)], [(0.9, 0.01), (0.6, 1)], [(0.5, 1), (0.9, 0)], [(0.7, 1)]]
+)
+@pytest.mark.parametrize("ties", [1, 100])
+def test_every_top_is_a_prefix_of_the_passes_run_in_full(passes, ties):
+    corners = random_boxes(300)
+    scores = np.repeat(np.geomspace(0.8, 0.2, 300 // ties, dtype=np.float32), ties)
+    graded = {}
+    for threshold, weight in passes:
+        for index in nms(corners, threshold, 300).tolist():
+            graded[index] = max(graded.get(index, 0), scores[index] * weight)
+    expected = sorted(graded.items(), key=lambda item: (-item[1], item[0]))
+    for top in range(1, 301):
+        assert list(zip(*graded_nms(corners, scores, passes, top), strict=True)) == expected[:top]
