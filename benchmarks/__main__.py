@@ -1,6 +1,7 @@
 """Times frcnn and each peer on the same inputs, and prints a Markdown table."""
 
 import argparse
+import compileall
 import shutil
 import tempfile
 from dataclasses import dataclass
@@ -34,8 +35,8 @@ class Suite:
         call("inputs.random_networks", self.work)
         return self.work
 
-    def resnet50(self) -> Result:
-        return call("torch_peers.torchvision_rpn", "fasterrcnn_resnet50_fpn", self.listing(), 10)
+    def resnet50(self, count: int = 10) -> Result:
+        return call("torch_peers.torchvision_rpn", "fasterrcnn_resnet50_fpn", self.listing(), count)
 
     @cached_property
     def roidb(self) -> Path:
@@ -96,7 +97,7 @@ class Suite:
         cli("model", "import", self.networks / "resnet50.pth", "-o", models[0])
         cli("model", "quantize", models[0], self.listing(2), "-o", models[1])
         peer, *results = in_turns(
-            self.resnet50,
+            partial(self.resnet50, 20),
             *(partial(self.run_propose, self.listing(20), "--model", model, count=20) for model in models),
         )
         for model, ours, target in zip(models, results, ("2x", "5x"), strict=True):
@@ -187,6 +188,9 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=GROUPS, default=GROUPS)
     parser.add_argument("--tmpfs", default="/dev/shm", help="needs 7 GB free")
     options = parser.parse_args()
+    # pip compiles what it installs, but not an editable checkout.
+    for package in ("cli", "frcnn_tools"):
+        compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
     with tempfile.TemporaryDirectory() as work, tempfile.TemporaryDirectory(dir=options.tmpfs) as tmpfs:
         suite = Suite(options.voc, options.split, Path(work), Path(tmpfs))
         print(HEADING)

@@ -16,6 +16,7 @@ from frcnn_tools.config import PIXEL_MEANS
 from frcnn_tools.images import original_scale
 from frcnn_tools.parallel import ordered_map, usable_cpus
 from frcnn_tools.proposals.preprocess import resized_size
+from frcnn_tools.proposals.tiling import crop, size_of, windows
 
 
 def paths(listing: str, count: str) -> list[str]:
@@ -28,7 +29,7 @@ def read(path: str) -> np.ndarray:
 
 def seconds_each(work: Callable[[Any], object], items: Sequence[Any], threads: int = 1) -> float:
     work(items[0])
-    return seconds_to_drain(ordered_map(work, items, threads) if threads > 1 else map(work, items))
+    return seconds_to_drain(ordered_map(work, items, threads, in_bursts=True) if threads > 1 else map(work, items))
 
 
 def seconds_to_drain(results: Iterable[object]) -> float:
@@ -66,9 +67,15 @@ def selective_search(listing: str, count: str) -> float:
 
 
 def network_alone(listing: str, count: str) -> float:
+    """On the inputs that `propose` gives it, made beforehand. A long image has several."""
     net = frcnn_tools.load_model(threads=1)
-    feeds = [net.feeds(image, (image.shape[1], image.shape[0]))[0] for image in map(read, paths(listing, count))]
-    return seconds_each(lambda feed: len(net.run(feed)), feeds, usable_cpus())
+
+    def inputs(image: np.ndarray) -> list[dict[str, np.ndarray]]:
+        views = windows(image.shape[1], image.shape[0], net.description.input.max_aspect)
+        return [net.feeds(crop(image, view, views[0]), size_of(view))[0] for view in views]
+
+    prepared = [inputs(read(path)) for path in paths(listing, count)]
+    return seconds_each(lambda feeds: [len(net.run(feed)) for feed in feeds], prepared, usable_cpus())
 
 
 def full_decode(listing: str, count: str, together: str) -> float:
