@@ -64,8 +64,11 @@ class _Pickler:
         """Later uses refer to the first, which makes the file smaller, and what is loaded from it too."""
         return self._references.get(opcodes) or opcodes + self._remember(opcodes)
 
+    def _global(self, module: str, name: str) -> bytes:
+        return self._once(pickle.GLOBAL + f"{module}\n{name}\n".encode())
+
     def _opening(self, module: str, name: str) -> bytes:
-        return self._once(pickle.GLOBAL + f"{module}\n{name}\n".encode()) + pickle.MARK
+        return self._global(module, name) + pickle.MARK
 
     def _write_array(self, array: np.ndarray) -> None:
         self._emit(self._opening("numpy", "ndarray") + _plain(array.shape) + _text(array.dtype.str))
@@ -80,10 +83,9 @@ class _Pickler:
         elif isinstance(value, str):
             self._emit(_text(value))
         elif isinstance(value, Call):
-            self._emit(self._opening(value.module, value.name))
-            for argument in value.arguments:
-                self.write(argument)
-            self._emit(_CLOSING)
+            self._emit(self._global(value.module, value.name))
+            self.write(value.arguments)
+            self._emit(pickle.REDUCE)
         elif isinstance(value, Shared):
             if value not in self._references:
                 self.write(value.value)

@@ -34,48 +34,63 @@ def _are_different_photos(record: Proposals, entry: Entry) -> bool:
         return False
 
 
-def _by_name_or_id(records: Sequence[Proposals], entries: Sequence[Entry], path: StrPath) -> list[Proposals | None]:
-    # Indexed by every tail of the path, so that a thousand folders with a frame_1.jpg each stay quick.
-    by_tail: dict[str, list[Proposals]] = defaultdict(list)
-    by_id: dict[str, list[Proposals]] = defaultdict(list)
-    by_stem: dict[str, list[Proposals]] = defaultdict(list)
-    for record in records:
-        by_id[str(record.id)].append(record)
-        by_stem[image_stem(base_name(_name(record)))].append(record)
-    for namesakes in by_stem.values():
-        for record in namesakes if len(namesakes) > 1 else ():
-            for tail in _tails(record):
-                by_tail[tail].append(record)
+class _Index:
+    def __init__(self, records: Sequence[Proposals]) -> None:
+        self._by_id: dict[str, list[Proposals]] = defaultdict(list)
+        self._by_stem: dict[str, list[Proposals]] = defaultdict(list)
+        # Every tail of a namesake's path, so that a thousand folders with a frame_1.jpg each stay quick.
+        self._by_tail: dict[str, list[Proposals]] = defaultdict(list)
+        for record in records:
+            self._by_id[str(record.id)].append(record)
+            self._by_stem[image_stem(base_name(_name(record)))].append(record)
+        for namesakes in self._by_stem.values():
+            for record in namesakes if len(namesakes) > 1 else ():
+                for tail in _tails(record):
+                    self._by_tail[tail].append(record)
 
-    found: list[Proposals | None] = []
-    claims: dict[int, list[int]] = defaultdict(list)
-    for index, entry in enumerate(entries):
-        candidates = [record for record in by_id.get(str(entry.id), ()) if not (record.image and entry.image)]
-        if not candidates:
-            candidates = by_stem.get(image_stem(base_name(_name(entry))), [])
-            if len(candidates) > 1:
-                candidates = next(by_tail[tail] for tail in _tails(entry) if tail in by_tail)
-        ranked = sorted(
-            (record for record in candidates if not _are_different_photos(record, entry)),
-            key=lambda record: _closeness(record, entry),
-            reverse=True,
+    def candidates(self, entry: Entry) -> list[Proposals]:
+        """By id where one side has no path; else those whose paths end most like the entry's."""
+        if same_id := [record for record in self._by_id.get(str(entry.id), ()) if not (record.image and entry.image)]:
+            return same_id
+        namesakes = self._by_stem.get(image_stem(base_name(_name(entry))), [])
+        if len(namesakes) > 1:
+            return next(self._by_tail[tail] for tail in _tails(entry) if tail in self._by_tail)
+        return namesakes
+
+
+def _closest(candidates: Sequence[Proposals], entry: Entry, path: StrPath) -> Proposals | None:
+    ranked = sorted(
+        (record for record in candidates if not _are_different_photos(record, entry)),
+        key=lambda record: _closeness(record, entry),
+        reverse=True,
+    )
+    if len(ranked) > 1 and _closeness(ranked[0], entry) == _closeness(ranked[1], entry):
+        raise FrcnnError(
+            f"{path} has two entries that could be {entry.name}: {_name(ranked[0])} and {_name(ranked[1])}"
         )
-        if len(ranked) > 1 and _closeness(ranked[0], entry) == _closeness(ranked[1], entry):
-            raise FrcnnError(
-                f"{path} has two entries that could be {entry.name}: {_name(ranked[0])} and {_name(ranked[1])}"
-            )
-        found.append(ranked[0] if ranked else None)
-        if ranked:
-            claims[id(ranked[0])].append(index)
+    return ranked[0] if ranked else None
 
-    for claimants in claims.values():
-        if len(claimants) > 1 and (wanted := found[claimants[0]]):
-            best = max(_closeness(wanted, entries[index]) for index in claimants)
-            owners = {_name(entries[index]) for index in claimants if _closeness(wanted, entries[index]) == best}
-            if len(owners) > 1:
-                raise FrcnnError(f"{path}: {_name(wanted)} could be {' or '.join(sorted(owners)[:2])}")
-            for index in claimants:
-                found[index] = wanted if _name(entries[index]) in owners else None
+
+def _owner(record: Proposals, claimants: Sequence[Entry], path: StrPath) -> str:
+    """The name of the entry that a record belongs to, when it is the closest for several."""
+    best = max(_closeness(record, entry) for entry in claimants)
+    owners = sorted({_name(entry) for entry in claimants if _closeness(record, entry) == best})
+    if len(owners) > 1:
+        raise FrcnnError(f"{path}: {_name(record)} could be {' or '.join(owners[:2])}")
+    return owners[0]
+
+
+def _by_name_or_id(records: Sequence[Proposals], entries: Sequence[Entry], path: StrPath) -> list[Proposals | None]:
+    index = _Index(records)
+    found = [_closest(index.candidates(entry), entry, path) for entry in entries]
+    claims: dict[int, list[int]] = defaultdict(list)
+    for position, record in enumerate(found):
+        claims[id(record)].append(position)
+    for positions in claims.values():
+        if len(positions) > 1 and (record := found[positions[0]]):
+            owner = _owner(record, [entries[position] for position in positions], path)
+            for position in positions:
+                found[position] = record if _name(entries[position]) == owner else None
     return found
 
 
