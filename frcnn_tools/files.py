@@ -6,12 +6,14 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 import msgspec
 
 from . import limits
 from .errors import FrcnnError
+from .ledger import ASSETS, LEDGER, gallery_files
 
 StrPath = str | os.PathLike[str]
 T = TypeVar("T")
@@ -83,17 +85,28 @@ def read_yaml(path: StrPath) -> dict[Any, Any]:
     return content
 
 
+def _drawn_by_us(folder: StrPath) -> set[str]:
+    files = gallery_files(Path(folder))
+    # Someone's own gallery/files.txt would not list our page's script.
+    return {LEDGER, *files} if f"{ASSETS}/index.js" in files else set()
+
+
 def walk(folder: StrPath, suffixes: tuple[str, ...], _above: tuple[str, ...] = ()) -> Iterator[str]:
-    """Paths below `folder`, relative and with `/`, in a stable order. Leaves out hidden files and circular links."""
+    """Paths below `folder`, relative and with `/`, in a stable order.
+
+    Leaves out hidden files, circular links, and what `frcnn visualize` wrote in a subfolder.
+    """
     real = os.path.realpath(folder)
     if real in _above:
         return
     with os.scandir(folder) as scan:
         found = sorted((item.name, item.is_dir()) for item in scan if not item.name.startswith("."))
+    ours = _drawn_by_us(folder) if _above and (ASSETS, True) in found else ()
     for name, is_folder in found:
         if is_folder:
-            yield from (f"{name}/{below}" for below in walk(os.path.join(folder, name), suffixes, (*_above, real)))
-        elif name.lower().endswith(suffixes):
+            inside = (f"{name}/{below}" for below in walk(os.path.join(folder, name), suffixes, (*_above, real)))
+            yield from (path for path in inside if path not in ours)
+        elif name.lower().endswith(suffixes) and name not in ours:
             yield name
 
 

@@ -20,14 +20,12 @@ import numpy as np
 
 from ..errors import FrcnnError
 from ..images import resize_smoothly, scaled_size
+from ..ledger import ASSETS, LEDGER, gallery_files
 from ..outputs import locked, whole_file
 from ..parallel import ordered_map
 from .draw import draw_marks
 from .scene import DEFAULT_DRAWN, LAYERS, MAX_PHOTO_SIDE, Scene, Section, View, photo
 
-ASSETS = "gallery"
-_LEDGER = f"{ASSETS}/files.txt"
-_OWN_NAME = re.compile(rf"index\.html|[\w.-]+\.jpg|{re.escape(ASSETS)}/[\w-]+\.(jpg|js|css)")
 _MIN_PICTURE_SIDE = 800
 _THUMBNAIL_SIDE = 320
 
@@ -84,16 +82,9 @@ def _render(staging: Path, view: View, task: tuple[int, str, Scene, bool]) -> tu
     )
 
 
-def _earlier_files(folder: Path) -> set[str]:
-    """What we wrote last time. Only our kinds of name count, so an edited list can reach nothing else."""
-    ledger = folder / _LEDGER
-    lines = ledger.read_text("utf-8", "replace").splitlines() if ledger.exists() else []
-    return set(filter(_OWN_NAME.fullmatch, lines))
-
-
 def _publish(staging: Path, folder: Path, files: list[str], earlier: set[str]) -> None:
     def record(names: set[str]) -> None:
-        with whole_file(folder / _LEDGER) as file:
+        with whole_file(folder / LEDGER) as file:
             file.write("".join(f"{name}\n" for name in sorted(names)).encode())
 
     (folder / ASSETS).mkdir(exist_ok=True)
@@ -116,7 +107,7 @@ def write_gallery(
     scene_files = [f"{ASSETS}/{number}{end}" for number in range(len(names)) for end in (".jpg", "-small.jpg", ".js")]
     files = [*names, *scene_files, f"{ASSETS}/index.js", *page.values()]
     with locked(folder / ".frcnn-visualize.lock", folder):
-        earlier = _earlier_files(folder)
+        earlier = gallery_files(folder)
         if not force and (
             foreign := next((name for name in files if name not in earlier and (folder / name).exists()), None)
         ):

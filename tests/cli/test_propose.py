@@ -55,6 +55,24 @@ def test_library_and_cli_agree_and_a_smaller_top_is_a_prefix(photos):
         im_proposals(load_model(), np.zeros((9, 9)))
 
 
+def test_our_own_pictures_are_not_taken_for_images(data):
+    write_image("theirs/gallery/d.jpg")
+    write_text("theirs/gallery/files.txt", "gallery/d.jpg")
+    run("propose", ".")
+    run("visualize")
+    write_image("visualizations/mine.jpg")
+    run("propose", ".", "--force")
+    assert [line["id"] for line in read_lines()] == [
+        "data/a",
+        "data/b",
+        "data/c",
+        "theirs/gallery/d",
+        "visualizations/mine",
+    ]
+    run("propose", "visualizations", "--force")
+    assert "data_a.proposals" in [line["id"] for line in read_lines()]
+
+
 def test_ids_and_odd_images():
     for name, size in {
         "a.jpg": (2000, 3),
