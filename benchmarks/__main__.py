@@ -52,9 +52,8 @@ class Suite:
 
     def propose(self) -> None:
         listing, count = self.listing(), len(self.photos)
-        ours, alone, search, vgg16, accurate, resnet50, smallest, many, one = in_turns(
+        ours, search, vgg16, accurate, resnet50, smallest, many, one, deep = in_turns(
             partial(self.run_propose, listing, count=count),
-            partial(call, "peers.network_alone", listing, count),
             partial(call, "peers.selective_search", listing, 20),
             partial(call, "peers.vgg16", self.networks / "vgg16.onnx", listing, 20),
             partial(self.run_propose, self.listing(300), "--model", "accurate", count=min(300, count)),
@@ -62,13 +61,21 @@ class Suite:
             partial(call, "torch_peers.torchvision_rpn", "fasterrcnn_mobilenet_v3_large_320_fpn", listing, 300),
             partial(call, "peers.our_library", listing, 300, "together"),
             partial(call, "peers.our_library", listing, 300, "alone"),
+            partial(self.run_propose, self.listing(300), "--top", 2000, count=min(300, count)),
+        )
+        # These two differ by less than a shared machine drifts, so they take more turns.
+        again, alone = in_turns(
+            partial(self.run_propose, listing, count=count),
+            partial(call, "peers.network_alone", listing, count),
+            turns=9,
         )
         work = f"`propose`, {count:,} images"
         report(work, ours, "50x", "VGG16 RPN, ONNX Runtime", vgg16)
         report(work, ours, "100x", "torchvision ResNet-50 FPN", resnet50)
         report(work, ours, "50x", "OpenCV fast Selective Search", search)
         report(work, ours, "2x", "torchvision MobileNet 320", smallest)
-        report(work, ours, "0.83x", "our network alone", alone)
+        report(work, again, "0.83x", "our network alone", alone)
+        report("`propose --top 2000`", deep, "", "VGG16 RPN, ONNX Runtime", vgg16)
         report("`propose --model accurate`", accurate, "15x", "VGG16 RPN, ONNX Runtime", vgg16)
         report("`imdb_proposals`", many, "", "torchvision MobileNet 320", smallest)
         report("`im_proposals`", one, "", "torchvision MobileNet 320", smallest)

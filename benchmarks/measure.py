@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 FRCNN = str(Path(sys.executable).with_name("frcnn"))
-ROUNDS = 3
 
 
 class Result(NamedTuple):
@@ -40,12 +39,12 @@ def _run(command: list[object], until: Path | None = None) -> tuple[Result, str]
         return Result(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6), output.read()
 
 
-def in_turns(*contestants: Callable[[], Result]) -> list[Result]:
+def in_turns(*contestants: Callable[[], Result], turns: int = 3) -> list[Result]:
     """Each one's best time and highest peak. A shared machine's speed drifts, so they take turns."""
-    rounds = [[contestant() for contestant in contestants] for _ in range(ROUNDS)]
+    rounds = [[contestant() for contestant in contestants] for _ in range(turns)]
     return [
-        Result(min(turn.seconds for turn in turns), max(turn.megabytes for turn in turns))
-        for turns in zip(*rounds, strict=True)
+        Result(min(run.seconds for run in runs), max(run.megabytes for run in runs))
+        for runs in zip(*rounds, strict=True)
     ]
 
 
