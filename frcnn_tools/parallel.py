@@ -5,8 +5,8 @@ Threads are enough: decoding, resizing, inference and writing all release the GI
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
@@ -68,7 +68,8 @@ def ordered_map(
         running = deque(map(submit, islice(waiting, window + burst)))
         while running:
             if burst and not running[0].done():
-                wait([running[min(burst, len(running)) - 1]], _LONGEST_BURST_SECONDS)
+                with suppress(TimeoutError):
+                    running[min(burst, len(running)) - 1].exception(_LONGEST_BURST_SECONDS)
             result = running.popleft().result()
             running.extend(map(submit, islice(waiting, 1)))
             yield result
