@@ -14,19 +14,9 @@ from .description import Head, Selection
 from .levels import Contradiction, Level
 from .nms import graded_nms
 from .preprocess import Geometry
-from .record import float_ranks, sigmoid
+from .record import sigmoid, top_indices
 
 _OUTWARDS = np.array([-1, -1, 1, 1], np.float32)
-
-
-def top_indices(scores: np.ndarray, count: int) -> np.ndarray:
-    """Of the `count` highest float32 scores, best first; of equal scores, the lower index first."""
-    cut = len(scores) - count
-    chosen = np.flatnonzero(scores >= (np.partition(scores, cut)[cut] if cut > 0 else -np.inf))
-    # One integer holds the score's rank and the index: a plain sort of those is several times as fast as a stable one.
-    keys = chosen - (float_ranks(scores[chosen]) << 32)
-    keys.sort()
-    return np.asarray(keys[:count] & 0xFFFFFFFF)
 
 
 def _clip(corners: np.ndarray, head: Head, size: tuple[int, int]) -> np.ndarray:

@@ -17,10 +17,11 @@ from ..files import StrPath
 from ..parallel import usable_cpus
 from ..timer import Stages
 from .description import METADATA_KEY, Description, Input, Selection, override, parse_description
-from .layer import as_probabilities, select_proposals, top_indices
+from .layer import as_probabilities, select_proposals
 from .levels import Contradiction, read_levels
 from .preprocess import Geometry, preprocess, scale_needed
 from .presets import PRESET_OFFER, find_preset
+from .record import top_indices
 from .session import open_session, runtime_message, signature
 from .tiling import CANDIDATES_A_WINDOW, crop, merge_windows, size_of, windows
 

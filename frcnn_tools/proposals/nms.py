@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
+from .record import top_indices
+
 _SUPPRESSED = -1.0
 _FIRST_PASS_SHARE = 0.75
 
@@ -62,5 +64,5 @@ def graded_nms(
     if first_top < top and cutoff > _SUPPRESSED and np.count_nonzero(graded > cutoff) < top:
         graded, _ = _grade(corners, scores, passes, top, top)
     survivors = np.flatnonzero(graded > _SUPPRESSED)
-    best = survivors[np.argsort(-graded[survivors], kind="stable")[:top]]
+    best = survivors[top_indices(graded[survivors], top)]
     return best, graded[best]

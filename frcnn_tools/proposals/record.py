@@ -76,6 +76,16 @@ def float_ranks(values: np.ndarray) -> np.ndarray:
     return np.where(bits < 0, -(bits & 0x7FFFFFFF), bits)
 
 
+def top_indices(scores: np.ndarray, count: int) -> np.ndarray:
+    """Of the `count` highest float32 scores, best first; of equal scores, the lower index first."""
+    cut = len(scores) - count
+    chosen = np.flatnonzero(scores >= (np.partition(scores, cut)[cut] if cut > 0 else -np.inf))
+    # One integer holds the score's rank and the index: a plain sort of those is several times as fast as a stable one.
+    keys = chosen - (float_ranks(scores[chosen]) << 32)
+    keys.sort()
+    return np.asarray(keys[:count] & 0xFFFFFFFF)
+
+
 def strictly_falling(values: np.ndarray) -> np.ndarray:
     """float32 (N,), each value lowered as little as possible to lie below the one before."""
     steps = np.arange(len(values))

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..boxes import to_continuous
-from .layer import top_indices
 from .nms import graded_nms
+from .record import top_indices
 
 Window = tuple[int, int, int, int]  # continuous corners
 

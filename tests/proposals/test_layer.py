@@ -9,10 +9,11 @@ from frcnn_tools.boxes import from_continuous
 from frcnn_tools.errors import SettingError
 from frcnn_tools.proposals.anchors import cell_anchors
 from frcnn_tools.proposals.description import Anchors, Head, Selection, override
-from frcnn_tools.proposals.layer import select_proposals, top_indices
+from frcnn_tools.proposals.layer import select_proposals
 from frcnn_tools.proposals.levels import Contradiction, Level, read_levels
 from frcnn_tools.proposals.preprocess import Geometry, resized_size
 from frcnn_tools.proposals.presets import PRESETS
+from frcnn_tools.proposals.record import top_indices
 from frcnn_tools.proposals.tiling import merge_windows, windows
 
 GEOMETRY = Geometry((64, 64), (64, 64), (2.0, 2.0))
