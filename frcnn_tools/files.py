@@ -13,7 +13,7 @@ import msgspec
 
 from . import limits
 from .errors import FrcnnError
-from .ledger import ASSETS, LEDGER, gallery_files
+from .ledger import ASSETS, written_by_visualize
 
 StrPath = str | os.PathLike[str]
 T = TypeVar("T")
@@ -85,12 +85,6 @@ def read_yaml(path: StrPath) -> dict[Any, Any]:
     return content
 
 
-def _drawn_by_us(folder: StrPath) -> set[str]:
-    files = gallery_files(Path(folder))
-    # Someone's own gallery/files.txt would not list our page's script.
-    return {LEDGER, *files} if f"{ASSETS}/index.js" in files else set()
-
-
 def walk(folder: StrPath, suffixes: tuple[str, ...], _above: tuple[str, ...] = ()) -> Iterator[str]:
     """Paths below `folder`, relative and with `/`, in a stable order.
 
@@ -101,7 +95,7 @@ def walk(folder: StrPath, suffixes: tuple[str, ...], _above: tuple[str, ...] = (
         return
     with os.scandir(folder) as scan:
         found = sorted((item.name, item.is_dir()) for item in scan if not item.name.startswith("."))
-    ours = _drawn_by_us(folder) if _above and (ASSETS, True) in found else ()
+    ours = written_by_visualize(Path(folder)) if _above and (ASSETS, True) in found else ()
     for name, is_folder in found:
         if is_folder:
             inside = (f"{name}/{below}" for below in walk(os.path.join(folder, name), suffixes, (*_above, real)))

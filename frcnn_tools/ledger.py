@@ -13,3 +13,10 @@ def gallery_files(folder: Path) -> set[str]:
     ledger = folder / LEDGER
     lines = ledger.read_text("utf-8", "replace").splitlines() if ledger.is_file() else []
     return set(filter(_OWN_NAME.fullmatch, lines))
+
+
+def written_by_visualize(folder: Path) -> set[str]:
+    """`gallery_files` and the list itself, or nothing if the list is not ours."""
+    files = gallery_files(folder)
+    # Someone's own gallery/files.txt would not list our page's script.
+    return {LEDGER, *files} if f"{ASSETS}/index.js" in files else set()
