@@ -9,11 +9,16 @@ from pathlib import Path
 
 ROOT = Path(__file__).absolute().parent
 PYTHON = ROOT / ".venv" / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+# It has no __main__ module.
+IMPORT_LINTER = ["-c", "from importlinter.cli import lint_imports_command; lint_imports_command()"]
 # Each task's extras, and its commands; further arguments go to the last.
 TASKS = {
     "demo": ("demo", [["examples/demo.py"]]),
     "test": ("dev", [["-m", "pytest"]]),
-    "lint": ("dev,torch,recipe", [["-m", "ruff", "check"], ["-m", "ruff", "format", "--check"], ["-m", "mypy"]]),
+    "lint": (
+        "dev,torch,recipe",
+        [["-m", "ruff", "check"], ["-m", "ruff", "format", "--check"], ["-m", "mypy"], IMPORT_LINTER],
+    ),
     "benchmark": ("dev,torch", [["-m", "benchmarks"]]),
     "train": ("recipe", [["-m", "models.recipe"]]),
 }

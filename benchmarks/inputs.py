@@ -136,7 +136,7 @@ def random_networks(folder: str) -> None:
     import torchvision
     from torchvision.models.detection.rpn import RPNHead
 
-    from frcnn_tools.graphs.torch_export import export_module
+    from frcnn_tools.rpn.convert.torch_export import export_module
 
     from .torch_peers import detector
 

@@ -13,10 +13,10 @@ import onnxruntime
 import frcnn_tools
 from frcnn_tools.boxes import encode, iou, mirror
 from frcnn_tools.config import PIXEL_MEANS
-from frcnn_tools.images import original_scale
-from frcnn_tools.parallel import ordered_map, usable_cpus
-from frcnn_tools.proposals.preprocess import resized_size
-from frcnn_tools.proposals.tiling import crop, size_of, windows
+from frcnn_tools.files.images import original_scale
+from frcnn_tools.rpn.preprocess import resized_size
+from frcnn_tools.rpn.tiling import crop, size_of, windows
+from frcnn_tools.runs.parallel import ordered_map, usable_cpus
 
 
 def paths(listing: str, count: str) -> list[str]:

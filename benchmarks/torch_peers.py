@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torchvision.models import detection
 
-from frcnn_tools.parallel import usable_cpus
+from frcnn_tools.runs.parallel import usable_cpus
 
 from .peers import PlainBatches, paths, read, seconds_each, seconds_to_drain
 

@@ -1,5 +1,6 @@
 import json
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -68,11 +69,12 @@ def check(
     Decodes every image. Exits with 1 if there are errors. Boxes are shown 0-based and inclusive.
     """
     from frcnn_tools.datasets.check import examine, open_for_checking, summarize
-    from frcnn_tools.minibatch.roidb import inspect_dataset
+    from frcnn_tools.datasets.load import validate
+    from frcnn_tools.proposals.roidb import merge_proposals
 
     config = read_config(cfg, assignments)
     loaded, general = open_for_checking(dataset, options)
-    inspect_dataset(loaded, proposals)
+    validate(loaded, amend=partial(merge_proposals, proposals))
     with Progress("check", "image", len(loaded)) as progress:
         for _ in examine(loaded, config, workers):
             progress.step()

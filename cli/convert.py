@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from frcnn_tools.errors import FrcnnError, SettingError, counted, listed
-from frcnn_tools.proposals.format_names import BY_POSITION, SUFFIXES
+from frcnn_tools.proposals.formats.names import BY_POSITION, SUFFIXES
 
 from .options import PATH, TOP, dataset_options, example, force_option
 from .progress import say
@@ -39,15 +39,15 @@ def convert(
     """Rewrite PROPOSALS, which may be in any of the formats."""
     from frcnn_tools.datasets.open import open_dataset
     from frcnn_tools.datasets.rules import measure_image
-    from frcnn_tools.outputs import new_file, refuse_existing
-    from frcnn_tools.proposals.formats import read_proposals
+    from frcnn_tools.files.outputs import new_file, refuse_existing
+    from frcnn_tools.proposals.formats.table import read_proposals
+    from frcnn_tools.proposals.formats.writers import write_proposals
     from frcnn_tools.proposals.join import as_in_dataset, join_proposals, require_same_sizes
-    from frcnn_tools.proposals.record import Proposals
-    from frcnn_tools.proposals.writers import write_proposals
+    from frcnn_tools.proposals.record import ProposalRecord
 
     refuse_existing(output, force)
     missing = []
-    records: Iterable[Proposals]
+    records: Iterable[ProposalRecord]
     if dataset:
         loaded = open_dataset(dataset, options)
         entries, found = loaded.plain, join_proposals(proposals, loaded)

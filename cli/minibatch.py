@@ -75,9 +75,9 @@ def minibatch(
     100 batches, whichever is less.
     """
     from frcnn_tools.minibatch.dump import Dump, batch_bytes, human_size
-    from frcnn_tools.minibatch.roidb import load_roidb
     from frcnn_tools.minibatch.schedule import Minibatches
-    from frcnn_tools.parallel import Shard
+    from frcnn_tools.proposals.roidb import load_roidb
+    from frcnn_tools.runs.parallel import Shard
 
     if count and epochs:
         raise SettingError("give --count or --epochs, not both")

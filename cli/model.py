@@ -21,9 +21,9 @@ def model() -> None:
 @json_option
 def info(name: str, as_json: bool) -> None:
     """Print a model's inputs, outputs and description."""
-    from frcnn_tools.proposals.net import is_full_graph, model_path, own_description
-    from frcnn_tools.proposals.presets import PRESET_OFFER
-    from frcnn_tools.proposals.session import open_session, signature
+    from frcnn_tools.rpn.net import is_full_graph, model_path, own_description
+    from frcnn_tools.rpn.presets import PRESET_OFFER
+    from frcnn_tools.rpn.session import open_session, signature
 
     path = model_path(name)
     session = open_session(path, "cpu", 1)
@@ -91,9 +91,9 @@ def import_(
     file, or a head graph. No file says which anchor sizes it was trained with: if they are not the preset's, give
     --set ANCHOR_SIZES.
     """
-    from frcnn_tools.graphs.importing import import_model
-    from frcnn_tools.graphs.onnx_files import verified
-    from frcnn_tools.outputs import new_file, refuse_existing
+    from frcnn_tools.files.outputs import new_file, refuse_existing
+    from frcnn_tools.rpn.convert.importing import import_model
+    from frcnn_tools.rpn.convert.onnx_files import verified
 
     output = output or Path(f"{source.stem}-rpn.onnx")
     refuse_existing(output, force)
@@ -135,18 +135,18 @@ def quantize(
     Calibrate on images like those you will run it on, and never on your test set.
     """
     from frcnn_tools.datasets.entry import DatasetOptions
-    from frcnn_tools.graphs.onnx_files import verified
-    from frcnn_tools.graphs.quantize import COMPARED_IOU, COMPARED_TOP, compare, quantize_model
-    from frcnn_tools.outputs import new_file, refuse_existing
-    from frcnn_tools.proposals.net import load_model
+    from frcnn_tools.files.outputs import new_file, refuse_existing
     from frcnn_tools.proposals.sources import find_sources
+    from frcnn_tools.rpn.convert.onnx_files import verified
+    from frcnn_tools.rpn.convert.quantize import COMPARED_IOU, COMPARED_TOP, compare, quantize_model
+    from frcnn_tools.rpn.net import load_model
 
     output = output or Path(f"{source.stem}-int8.onnx")
     refuse_existing(output, force)
     original = load_model(str(source), preset, read_config(cfg, assignments))
-    found = find_sources([images], DatasetOptions())
+    found = [source.image for source in find_sources([images], DatasetOptions())]
     calibration = found[:: -(-len(found) // count)]
-    others = sorted(set(found) - set(calibration), key=lambda image: image.image)
+    others = sorted(set(found) - set(calibration))
     compared = (others or calibration)[:_COMPARED_IMAGES]
     say(f"calibrating on {counted(len(calibration), 'image')}")
     with verified(quantize_model(original, calibration), source) as net, new_file(output, force) as file:

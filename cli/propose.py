@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 import click
 
 from frcnn_tools.errors import SettingError, counted
-from frcnn_tools.proposals.format_names import SUFFIXES, format_for
+from frcnn_tools.proposals.formats.names import SUFFIXES, format_for
 
 from .options import PATH, TOP, config_options, dataset_options, example, long_run_options, preset_option, read_config
 from .progress import Progress, resumable, say
@@ -62,12 +62,12 @@ def propose(
     SOURCE is an image, a folder, a text list of paths, or a dataset. A bad image is named and skipped, and the exit
     status is then 1.
     """
-    from frcnn_tools.parallel import Shard
-    from frcnn_tools.proposals.generate import DEFAULT_TOP
-    from frcnn_tools.proposals.net import Proposer, load_model
     from frcnn_tools.proposals.run import ProposeRun
     from frcnn_tools.proposals.selective_search import SelectiveSearch
     from frcnn_tools.proposals.sources import find_sources
+    from frcnn_tools.rpn.net import load_model
+    from frcnn_tools.rpn.proposer import DEFAULT_TOP, Proposer
+    from frcnn_tools.runs.parallel import Shard
 
     format = format or format_for(output)
     output = output or _default_output(format, shard)

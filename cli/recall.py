@@ -60,19 +60,18 @@ def recall(
 
     AR is the mean recall at IoU 0.50, 0.55, ..., 0.95. Difficult and crowd objects are left out.
     """
-    from frcnn_tools.datasets.open import open_dataset
-    from frcnn_tools.datasets.rules import apply_rules, error_lines
-    from frcnn_tools.outputs import new_file, refuse_existing
+    from frcnn_tools.datasets.load import load_annotations
+    from frcnn_tools.datasets.rules import error_lines
+    from frcnn_tools.files.outputs import new_file, refuse_existing
     from frcnn_tools.proposals.join import join_proposals, require_same_sizes
     from frcnn_tools.proposals.recall import counted_objects, evaluate_recall
-    from frcnn_tools.proposals.record import Proposals, load_sound
+    from frcnn_tools.proposals.record import ProposalRecord, load_validated
     from frcnn_tools.visualize.plot import curve_tops, draw_recall, plot_format
 
     if plot:
         plot_format(plot)
         refuse_existing(plot, force)
-    truth = open_dataset(dataset, options)
-    apply_rules(truth, read_headers=False)
+    truth = load_annotations(dataset, options)
     report_dataset(truth)
     entries = truth.plain
     bad = error_lines(entries)
@@ -93,7 +92,7 @@ def recall(
                 f"whose objects count as missed: {listed(missing, 3)}"
             )
         boxes = (
-            load_sound(record or Proposals(), f"{path}: {entry.name}")[0]
+            load_validated(record or ProposalRecord(), f"{path}: {entry.name}")[0]
             for record, entry in zip(records, entries, strict=True)
         )
         results[str(path)] = evaluate_recall(boxes, entries, curve_tops(tops) if plot else tops)

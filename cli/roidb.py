@@ -26,9 +26,9 @@ def roidb(
     dataset: Path, output: Path, proposals: Path | None, drop_bad: bool, options: "DatasetOptions", force: bool
 ) -> None:
     """Write DATASET as a roidb that the original trainers load as their cache, in Python 2 or 3."""
-    from frcnn_tools.datasets.roidb_pickle import write_roidb
-    from frcnn_tools.minibatch.roidb import load_roidb
-    from frcnn_tools.outputs import new_file, refuse_existing
+    from frcnn_tools.datasets.readers.roidb_pickle import write_roidb
+    from frcnn_tools.files.outputs import new_file, refuse_existing
+    from frcnn_tools.proposals.roidb import load_roidb
 
     refuse_existing(output, force)
     loaded = load_roidb(dataset, **vars(options), proposals=proposals, drop_bad=drop_bad)

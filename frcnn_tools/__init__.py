@@ -12,16 +12,17 @@ if TYPE_CHECKING:
     from .datasets.entry import Dataset as Dataset
     from .datasets.entry import Entry as Entry
     from .errors import FrcnnError as FrcnnError
-    from .images import read_image as read_image
+    from .files.images import read_image as read_image
     from .minibatch.blobs import get_minibatch as get_minibatch
-    from .minibatch.roidb import load_roidb as load_roidb
     from .minibatch.schedule import Minibatches as Minibatches
-    from .proposals.formats import read_proposals as read_proposals
+    from .proposals.formats.table import read_proposals as read_proposals
     from .proposals.generate import im_proposals as im_proposals
     from .proposals.generate import imdb_proposals as imdb_proposals
-    from .proposals.net import load_model as load_model
     from .proposals.recall import evaluate_recall as evaluate_recall
+    from .proposals.roidb import load_roidb as load_roidb
     from .proposals.selective_search import SelectiveSearch as SelectiveSearch
+    from .rpn.net import load_model as load_model
+    from .rpn.proposer import Proposals as Proposals
     from .timer import Timer as Timer
 
 # Loaded on first use, so that `frcnn --help` and each command import only what they need.
@@ -31,6 +32,7 @@ _HOMES = {
     "Entry": "datasets.entry",
     "FrcnnError": "errors",
     "Minibatches": "minibatch.schedule",
+    "Proposals": "rpn.proposer",
     "SelectiveSearch": "proposals.selective_search",
     "Timer": "timer",
     "evaluate_recall": "proposals.recall",
@@ -38,10 +40,10 @@ _HOMES = {
     "im_proposals": "proposals.generate",
     "imdb_proposals": "proposals.generate",
     "load_config": "config",
-    "load_model": "proposals.net",
-    "load_roidb": "minibatch.roidb",
-    "read_image": "images",
-    "read_proposals": "proposals.formats",
+    "load_model": "rpn.net",
+    "load_roidb": "proposals.roidb",
+    "read_image": "files.images",
+    "read_proposals": "proposals.formats.table",
 }
 __all__ = list(_HOMES)
 

@@ -11,7 +11,8 @@ from msgspec import Meta
 
 from . import limits
 from .errors import FrcnnError, SettingError
-from .files import StrPath, parse_yaml, read_yaml
+from .files.paths import StrPath
+from .files.text import parse_yaml, read_yaml
 
 Side = Annotated[int, Meta(ge=1, le=limits.MAX_RESIZED_SIDE)]
 Count = Annotated[int, Meta(ge=1, le=limits.MAX_PROPOSALS)]

@@ -17,7 +17,7 @@ import pytest
 from frcnn_cli.main import frcnn
 from frcnn_tools import Config, limits
 from frcnn_tools.config import key_of
-from frcnn_tools.proposals.presets import PRESETS
+from frcnn_tools.rpn.presets import PRESETS
 from helpers import ROOT, run
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "models/README.md"]

@@ -1,15 +1,17 @@
 """What earlier releases wrote still opens. Each folder of `released` holds one release's output for the same data."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
 from frcnn_tools import load_roidb, read_proposals
-from helpers import ROOT
+from frcnn_tools.minibatch.manifest import read_manifest
+from frcnn_tools.rpn.description import parse_description
+from helpers import ROOT, read_lines, run
 
-each_release = pytest.mark.parametrize(
-    "release", sorted((ROOT / "tests/released").iterdir()), ids=lambda path: path.name
-)
+RELEASED = ROOT / "tests/released"
+each_release = pytest.mark.parametrize("release", sorted(RELEASED.iterdir()), ids=lambda path: path.name)
 
 
 @each_release
@@ -27,3 +29,27 @@ def test_roidb(release, data):
 def test_proposals(release, suffix):
     boxes = [record.load()[0].tolist() for record in read_proposals(release / f"proposals.{suffix}")]
     assert boxes == [[[10, 20, 59, 69], [0, 0, 4, 9]]] * 2
+
+
+def test_dump():
+    batches = sorted((RELEASED / "0.3.0/dump").glob("*.npz"))
+    manifest = read_manifest(RELEASED / "0.3.0/dump/manifest.json")
+    assert [batch.file for batch in manifest.batches] == [path.name for path in batches]
+    assert manifest.annotations["../data/b.jpg"].boxes == [(20, 10, 119, 59)]
+    assert "showing 2 of 2 images" in run("visualize", RELEASED / "0.3.0/dump").stderr
+
+
+def test_gallery_is_still_ours(data):
+    """Its pictures are no input, and a new gallery replaces them unasked."""
+    folder = shutil.copytree(RELEASED / "0.3.0/gallery", "shown")
+    run("propose", ".", "--top", 1)
+    assert [line["id"] for line in read_lines()] == ["data/a", "data/b", "data/c"]
+    run("visualize", data, "-o", folder)
+    assert not Path(folder, "a.proposals.jpg").exists()
+
+
+def test_model_description():
+    description = parse_description((RELEASED / "0.3.0/description.json").read_bytes(), "0.3.0")
+    assert (description.input.short_side, description.input.max_side, description.input.max_aspect) == (320, 960, 2.2)
+    assert description.head.strides == (8, 16, 32, 0)
+    assert description.selection.nms == ((0.7, 1.0), (0.8, 0.6), (0.93, 0.1))

@@ -11,12 +11,12 @@ import numpy as np
 from ..boxes import SIZES, sides, size_groups
 from ..config import Config
 from ..errors import FrcnnError
-from ..files import StrPath
-from ..images import original_scale
+from ..files.images import original_scale
+from ..files.paths import StrPath
 from .entry import Dataset, DatasetOptions, Entry, Finding
 from .open import open_dataset, require_images
 from .overlaps import is_usable
-from .roidb_pickle import ListLengthError
+from .readers.roidb_pickle import ListLengthError
 from .rules import box_finding, decode_images
 
 # One cell of the originals' feature map.

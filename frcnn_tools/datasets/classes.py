@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..errors import FrcnnError, listed
-from ..files import StrPath, read_lines
+from ..files.paths import StrPath
+from ..files.text import read_lines
 from .entry import BACKGROUND, Dataset
 
 VOC_CLASSES = (

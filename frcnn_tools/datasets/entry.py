@@ -8,7 +8,7 @@ from typing import Literal, overload
 import numpy as np
 
 from ..boxes import mirror
-from ..files import StrPath
+from ..files.paths import StrPath
 
 BACKGROUND = "__background__"
 Severity = Literal["error", "warning"]

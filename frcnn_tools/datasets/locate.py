@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from ..errors import FrcnnError, SettingError, listed
-from ..files import StrPath, read_lines, without_suffix
-from ..images import IMAGE_SUFFIXES
-from ..packed import PackedList, repeated
+from ..files.images import IMAGE_SUFFIXES
+from ..files.paths import StrPath, without_suffix
+from ..files.text import read_lines
+from ..runs.packed import PackedList, repeated
 
 T = TypeVar("T")
 

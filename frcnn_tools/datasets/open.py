@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..errors import FrcnnError, SettingError, listed
-from ..files import StrPath, walk
-from . import coco, kitti, voc, yolo
+from ..files.paths import StrPath, walk
 from .classes import read_class_names, reorder_classes
 from .entry import Dataset, DatasetOptions, Entry
 from .locate import base_name, choose_split, image_stem, read_names
-from .roidb_pickle import read_roidb
+from .readers import coco, kitti, voc, yolo
+from .readers.roidb_pickle import read_roidb
 
 PICKLE_SUFFIXES = (".pkl", ".pickle", ".p", ".pck", ".roidb")
 _KINDS = "a roidb pickle, or a VOC, COCO, KITTI or YOLO dataset"
@@ -83,7 +83,7 @@ def _select(dataset: Dataset, image_list: StrPath) -> Dataset:
 
 
 def open_dataset(location: StrPath, options: DatasetOptions) -> Dataset:
-    """The annotations as they stand: `rules.apply_rules` tidies and checks them."""
+    """The annotations as they stand: `load.validate` tidies and checks them."""
     path = Path(location)
     if not path.exists():
         raise FrcnnError(f"{path}: no such file or folder; expected {_KINDS}")

@@ -9,8 +9,8 @@ import numpy as np
 from .. import limits
 from ..boxes import clip
 from ..errors import FrcnnError, ImageError, counted
-from ..images import read_header, read_reduced
-from ..parallel import ordered_map
+from ..files.images import read_header, read_reduced
+from ..runs.parallel import ordered_map
 from .entry import Dataset, Entry, Finding, Severity
 
 SLACK_PIXELS = 2
@@ -166,15 +166,6 @@ def tidy_boxes(entry: Entry, classes: Sequence[str], adjusted: Counter[str]) -> 
             message = f"don't-care area {row + 1} {_show(corners)} {problem}"
             entry.findings += (Finding(kind, message, box=row + 1, corners=tuple(corners)),)
         entry.dontcare = np.delete(areas, bad, 0)
-
-
-def apply_rules(dataset: Dataset, read_headers: bool = True) -> None:
-    """Tidies the dataset in place, and leaves each problem in its entry's findings."""
-    for entry in dataset.entries:
-        if read_headers:
-            measure_image(entry, dataset.adjusted)
-        tidy_boxes(entry, dataset.classes, dataset.adjusted)
-    dataset.adjusted = +dataset.adjusted
 
 
 def error_lines(entries: Sequence[Entry]) -> list[str]:

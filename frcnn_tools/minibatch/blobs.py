@@ -10,9 +10,9 @@ import numpy as np
 
 from ..config import Config
 from ..datasets.entry import Entry
-from ..datasets.roidb_pickle import entry_from_record
+from ..datasets.readers.roidb_pickle import entry_from_record
 from ..errors import FrcnnError, ImageError, SettingError
-from ..images import original_scale, read_image, resize_by, scaled_size, subtract_means
+from ..files.images import original_scale, read_image, resize_by, scaled_size, subtract_means
 from ..timer import Stages
 from .sampling import roi_blobs
 from .targets import Normalization, fixed_normalization

@@ -18,12 +18,12 @@ import msgspec
 import numpy as np
 
 from ..errors import FrcnnError, SettingError
-from ..outputs import locked, remove_if_empty, stamp_files, whole_file
-from ..parallel import Shard, ordered_map
+from ..files.npz import MAX_BYTES, write_npz
+from ..files.outputs import locked, remove_if_empty, stamp_files, whole_file
+from ..runs.parallel import Shard, ordered_map
 from ..timer import Stages
 from .blobs import data_shape
 from .manifest import MANIFEST, Manifest, batch_name, complete, outline, read_manifest, scales_of
-from .npz import MAX_BYTES, write_npz
 from .schedule import BatchBuilder, Minibatches, Plan
 
 PENDING = ".frcnn-pending.json"

@@ -9,7 +9,8 @@ import numpy as np
 
 from .. import limits
 from ..errors import FrcnnError
-from ..files import parse_json, read_bytes, relative_path
+from ..files.paths import relative_path
+from ..files.text import parse_json, read_bytes
 from .blobs import draw_scales
 from .schedule import Minibatches, batch_rng
 

@@ -10,7 +10,7 @@ from ..config import Config
 from ..datasets.entry import Dataset, Entry
 from ..datasets.overlaps import is_usable, overlaps_of
 from ..errors import FrcnnError, SettingError
-from ..parallel import ordered_map
+from ..runs.parallel import ordered_map
 from ..timer import Stages
 from .blobs import Blobs, get_minibatch
 from .targets import Normalization, fixed_normalization, measure_normalization

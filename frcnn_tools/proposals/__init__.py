@@ -1,1 +1,1 @@
-"""Region proposals: models, the proposal layer, files and recall."""
+"""Proposals for datasets: generating, storing, joining and measuring them."""

@@ -9,13 +9,12 @@ import numpy as np
 from .. import limits
 from ..datasets.entry import Entry
 from ..errors import FrcnnError, SettingError
-from ..files import StrPath
-from ..images import read_reduced
-from ..parallel import ordered_map
+from ..files.images import read_reduced
+from ..files.paths import StrPath
+from ..rpn.proposer import DEFAULT_TOP, Proposals, Proposer
+from ..runs.parallel import ordered_map
 from ..timer import Stages
-from .net import Proposer
 
-DEFAULT_TOP = 300
 ImageLike = np.ndarray | StrPath | Entry
 
 
@@ -39,11 +38,9 @@ def propose_image(
     return (*net.propose(image, size, top, stages), size)
 
 
-def im_proposals(
-    net: Proposer, image: ImageLike, top: int = DEFAULT_TOP, ignore_exif: bool = False
-) -> tuple[np.ndarray, np.ndarray]:
+def im_proposals(net: Proposer, image: ImageLike, top: int = DEFAULT_TOP, ignore_exif: bool = False) -> Proposals:
     """Boxes (N, 4) and scores (N,), best first, for a path or a uint8 BGR array (H, W, 3)."""
-    return propose_image(net, image, top, ignore_exif, Stages())[:2]
+    return Proposals(*propose_image(net, image, top, ignore_exif, Stages())[:2])
 
 
 def imdb_proposals(
@@ -52,7 +49,7 @@ def imdb_proposals(
     top: int = DEFAULT_TOP,
     ignore_exif: bool = False,
     workers: int | None = None,
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+) -> Iterator[Proposals]:
     """Yields `im_proposals` of each path, array or roidb entry, in order, working on several at once."""
     if isinstance(images, str | os.PathLike):
         raise FrcnnError(f"imdb_proposals takes a list of images, not the one path {images}")

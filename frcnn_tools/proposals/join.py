@@ -8,23 +8,23 @@ from dataclasses import replace
 from ..datasets.entry import Dataset, Entry
 from ..datasets.locate import base_name, image_stem
 from ..errors import FrcnnError
-from ..files import StrPath
-from .formats import read_proposals
-from .record import Proposals
+from ..files.paths import StrPath
+from .formats.table import read_proposals
+from .record import ProposalRecord
 
 
-def _name(item: Proposals | Entry) -> str:
+def _name(item: ProposalRecord | Entry) -> str:
     return (item.image or str(item.id)).replace("\\", "/")
 
 
-def _closeness(record: Proposals, entry: Entry) -> tuple[int, bool, bool]:
+def _closeness(record: ProposalRecord, entry: Entry) -> tuple[int, bool, bool]:
     """How many path parts agree, from the end; then whether the extensions and the ids do."""
     ours, theirs = _name(entry), _name(record)
     shared = len(set(_tails(record)).intersection(_tails(entry)))
     return shared, base_name(ours) == base_name(theirs), str(record.id) == str(entry.id)
 
 
-def _are_different_photos(record: Proposals, entry: Entry) -> bool:
+def _are_different_photos(record: ProposalRecord, entry: Entry) -> bool:
     """Such as train/1.jpg and val/1.jpg. A copy of the same file elsewhere is not."""
     if record.image == entry.image or base_name(_name(record)) != base_name(_name(entry)):
         return False
@@ -35,11 +35,11 @@ def _are_different_photos(record: Proposals, entry: Entry) -> bool:
 
 
 class _Index:
-    def __init__(self, records: Sequence[Proposals]) -> None:
-        self._by_id: dict[str, list[Proposals]] = defaultdict(list)
-        self._by_stem: dict[str, list[Proposals]] = defaultdict(list)
+    def __init__(self, records: Sequence[ProposalRecord]) -> None:
+        self._by_id: dict[str, list[ProposalRecord]] = defaultdict(list)
+        self._by_stem: dict[str, list[ProposalRecord]] = defaultdict(list)
         # Every tail of a namesake's path, so that a thousand folders with a frame_1.jpg each stay quick.
-        self._by_tail: dict[str, list[Proposals]] = defaultdict(list)
+        self._by_tail: dict[str, list[ProposalRecord]] = defaultdict(list)
         for record in records:
             self._by_id[str(record.id)].append(record)
             self._by_stem[image_stem(base_name(_name(record)))].append(record)
@@ -48,7 +48,7 @@ class _Index:
                 for tail in _tails(record):
                     self._by_tail[tail].append(record)
 
-    def candidates(self, entry: Entry) -> list[Proposals]:
+    def candidates(self, entry: Entry) -> list[ProposalRecord]:
         """By id where one side has no path; else those whose paths end most like the entry's."""
         if same_id := [record for record in self._by_id.get(str(entry.id), ()) if not (record.image and entry.image)]:
             return same_id
@@ -58,7 +58,7 @@ class _Index:
         return namesakes
 
 
-def _closest(candidates: Sequence[Proposals], entry: Entry, path: StrPath) -> Proposals | None:
+def _closest(candidates: Sequence[ProposalRecord], entry: Entry, path: StrPath) -> ProposalRecord | None:
     ranked = sorted(
         (record for record in candidates if not _are_different_photos(record, entry)),
         key=lambda record: _closeness(record, entry),
@@ -71,7 +71,7 @@ def _closest(candidates: Sequence[Proposals], entry: Entry, path: StrPath) -> Pr
     return ranked[0] if ranked else None
 
 
-def _owner(record: Proposals, claimants: Sequence[Entry], path: StrPath) -> str:
+def _owner(record: ProposalRecord, claimants: Sequence[Entry], path: StrPath) -> str:
     """The name of the entry that a record belongs to, when it is the closest for several."""
     best = max(_closeness(record, entry) for entry in claimants)
     owners = sorted({_name(entry) for entry in claimants if _closeness(record, entry) == best})
@@ -80,7 +80,9 @@ def _owner(record: Proposals, claimants: Sequence[Entry], path: StrPath) -> str:
     return owners[0]
 
 
-def _by_name_or_id(records: Sequence[Proposals], entries: Sequence[Entry], path: StrPath) -> list[Proposals | None]:
+def _by_name_or_id(
+    records: Sequence[ProposalRecord], entries: Sequence[Entry], path: StrPath
+) -> list[ProposalRecord | None]:
     index = _Index(records)
     found = [_closest(index.candidates(entry), entry, path) for entry in entries]
     claims: dict[int, list[int]] = defaultdict(list)
@@ -94,13 +96,13 @@ def _by_name_or_id(records: Sequence[Proposals], entries: Sequence[Entry], path:
     return found
 
 
-def _tails(item: Proposals | Entry) -> list[str]:
+def _tails(item: ProposalRecord | Entry) -> list[str]:
     """Longest first."""
     parts = image_stem(_name(item)).split("/")
     return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
-def join_proposals(path: StrPath, dataset: Dataset) -> list[Proposals | None]:
+def join_proposals(path: StrPath, dataset: Dataset) -> list[ProposalRecord | None]:
     """The record for each of the dataset's plain entries, or None where the file has none."""
     records, entries = list(read_proposals(path)), dataset.plain
     if records and all(record.id is None and record.image is None for record in records):
@@ -124,7 +126,7 @@ def join_proposals(path: StrPath, dataset: Dataset) -> list[Proposals | None]:
     return found
 
 
-def size_conflict(record: Proposals, entry: Entry) -> str | None:
+def size_conflict(record: ProposalRecord, entry: Entry) -> str | None:
     """Proposals for an image of another size would be plausible, and wrong."""
     made_for, size = (record.width, record.height), (entry.width, entry.height)
     if not all(made_for + size) or made_for == size:
@@ -133,14 +135,14 @@ def size_conflict(record: Proposals, entry: Entry) -> str | None:
     return f"its proposals are for {made_for[0]} x {made_for[1]}, but it is {size[0]} x {size[1]}{hint}"
 
 
-def as_in_dataset(record: Proposals | None, entry: Entry) -> Proposals:
+def as_in_dataset(record: ProposalRecord | None, entry: Entry) -> ProposalRecord:
     """The record, or an empty one, with the entry's id, path and size."""
-    record = record or Proposals()
+    record = record or ProposalRecord()
     width, height = record.width or entry.width, record.height or entry.height
     return replace(record, id=entry.id, image=entry.image or record.image, width=width, height=height)
 
 
-def require_same_sizes(records: Sequence[Proposals | None], entries: Sequence[Entry]) -> None:
+def require_same_sizes(records: Sequence[ProposalRecord | None], entries: Sequence[Entry]) -> None:
     for record, entry in zip(records, entries, strict=True):
         if record and (conflict := size_conflict(record, entry)):
             raise FrcnnError(f"{entry.name}: {conflict}; `frcnn check` compares the annotations with the images")

@@ -13,15 +13,15 @@ from typing import Any, BinaryIO, NamedTuple
 import orjson
 
 from ..errors import FrcnnError, ImageError
-from ..outputs import hidden_sibling, locked, refuse_existing, stamp_files, whole_file
-from ..parallel import ordered_map
+from ..files.outputs import hidden_sibling, locked, refuse_existing, stamp_files, whole_file
+from ..rpn.proposer import Proposer
+from ..runs.parallel import ordered_map
 from ..timer import Stages
+from .formats.jsonl import VERSION, encode_line, read_jsonl
+from .formats.writers import write_proposals
 from .generate import propose_image
-from .jsonl import VERSION, encode_line, read_jsonl
-from .net import Proposer
-from .record import Proposals
+from .record import ProposalRecord
 from .sources import Source
-from .writers import write_proposals
 
 
 class Outcome(NamedTuple):
@@ -46,7 +46,7 @@ class ProposeJob:
         stages = Stages()
         try:
             boxes, scores, size = propose_image(self.net, source.image, self.top, source.ignore_exif, stages)
-            record = Proposals(
+            record = ProposalRecord(
                 id=source.id, image=source.image, width=size[0], height=size[1], meta=self.meta_for(source)
             )
             line = encode_line(record, boxes, scores, self.folder)
@@ -82,7 +82,7 @@ class ProposeRun:
             f"cannot resume {self.output}: the images, model or settings have changed; use --force to start again"
         )
 
-    def _aligned(self, path: Path) -> Iterator[Proposals | None]:
+    def _aligned(self, path: Path) -> Iterator[ProposalRecord | None]:
         """Each source's record in `path`, or None if it was skipped, as far as the file goes."""
         waiting = iter(self.sources)
         for record in read_jsonl(path):
@@ -156,7 +156,7 @@ class ProposeRun:
     def _write_foreign(self, file: BinaryIO) -> None:
         # Trainers expect an entry for every image, and some go by position, so a skipped image gets an empty one.
         pairs = zip_longest(self.sources, self._aligned(self._journal))
-        records = (record or Proposals(id=source.id, image=source.image) for source, record in pairs)
+        records = (record or ProposalRecord(id=source.id, image=source.image) for source, record in pairs)
         write_proposals(records, self.format, file, self.output)
 
     def _confirm(self) -> None:

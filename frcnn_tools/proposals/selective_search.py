@@ -8,10 +8,11 @@ import numpy as np
 
 from ..boxes import blocks, clip, from_continuous, from_xywh, iou, to_continuous
 from ..errors import FrcnnError
-from ..images import resize_smoothly, scaled_size
+from ..files.images import resize_smoothly, scaled_size
+from ..rpn.nms import graded_nms
+from ..rpn.proposer import Proposals
+from ..rpn.scores import strictly_falling
 from ..timer import Stages
-from .nms import graded_nms
-from .record import strictly_falling
 
 # The method's constants were set for VOC's photos, and its cost grows faster than the pixels.
 MAX_PIXELS = 500 * 500
@@ -39,9 +40,7 @@ class SelectiveSearch:
     def single_threaded(self) -> "SelectiveSearch":
         return self
 
-    def propose(
-        self, image: np.ndarray, size: tuple[int, int], top: int, stages: Stages
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def propose(self, image: np.ndarray, size: tuple[int, int], top: int, stages: Stages) -> Proposals:
         if not hasattr(cv2, "ximgproc"):
             raise FrcnnError(
                 "Selective Search needs OpenCV's contrib build, which another OpenCV package has overwritten: "
@@ -65,4 +64,4 @@ class SelectiveSearch:
         kept, scores = graded_nms(corners, votes[order] / votes.max(), _NMS_PASSES, top)
         boxes = clip(from_continuous(corners[kept] * ([size[0] / width, size[1] / height] * 2)), *size)
         stages.finish("select")
-        return boxes, strictly_falling(scores)
+        return Proposals(boxes, strictly_falling(scores))

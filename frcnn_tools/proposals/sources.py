@@ -11,9 +11,9 @@ from ..datasets.entry import DatasetOptions
 from ..datasets.locate import ImageFinder, ids_below_common_folder, ids_of, image_stem, read_names
 from ..datasets.open import PICKLE_SUFFIXES, has_dataset_layout, open_dataset, require_images
 from ..errors import FrcnnError
-from ..files import StrPath, walk
-from ..images import IMAGE_SUFFIXES
-from ..packed import PackedList, repeated
+from ..files.images import IMAGE_SUFFIXES
+from ..files.paths import StrPath, walk
+from ..runs.packed import PackedList, repeated
 
 _LIST_SUFFIXES = (".txt", ".lst", ".list")
 _DATASET_SUFFIXES = (*PICKLE_SUFFIXES, ".json", ".yaml", ".yml", ".names")

@@ -8,8 +8,8 @@ import numpy as np
 from ..config import Config
 from ..datasets.check import examine
 from ..datasets.entry import Dataset, Entry
+from ..datasets.load import validate
 from ..datasets.open import require_images
-from ..datasets.rules import apply_rules
 from ..errors import counted
 from .proposal_scenes import proposal_marks
 from .scene import Picture, Scene, Section, View, annotation_marks, marks_of, photo
@@ -39,7 +39,7 @@ def _annotated(entry: Entry, names: tuple[str, ...], view: View) -> Picture:
 def dataset_section(dataset: Dataset, view: View, workers: int | None) -> Section:
     """Images with errors come first, then those with warnings."""
     require_images(dataset)
-    apply_rules(dataset)
+    validate(dataset)
     ranked = []
     for position, entry in enumerate(examine(dataset, Config(), workers)):
         if not entry.flipped:

@@ -19,10 +19,10 @@ import msgspec
 import numpy as np
 
 from ..errors import FrcnnError
-from ..images import resize_smoothly, scaled_size
-from ..ledger import ASSETS, LEDGER, gallery_files
-from ..outputs import locked, whole_file
-from ..parallel import ordered_map
+from ..files.images import resize_smoothly, scaled_size
+from ..files.ledger import ASSETS, LEDGER, gallery_files
+from ..files.outputs import locked, whole_file
+from ..runs.parallel import ordered_map
 from .draw import draw_marks
 from .scene import DEFAULT_DRAWN, LAYERS, MAX_PHOTO_SIDE, Scene, Section, View, photo
 

@@ -10,7 +10,7 @@ import numpy as np
 from ..boxes import as_boxes, best_match, decode, from_continuous, mirror, to_continuous
 from ..config import Config
 from ..errors import FrcnnError
-from ..images import scaled_size
+from ..files.images import scaled_size
 from ..minibatch.blobs import Blobs
 from ..minibatch.dump import PENDING
 from ..minibatch.manifest import MANIFEST, BatchImage, Manifest, read_manifest

@@ -10,10 +10,10 @@ from ..boxes import best_match
 from ..datasets.entry import Dataset, DatasetOptions, Entry
 from ..datasets.locate import ImageFinder
 from ..errors import FrcnnError, counted
-from ..proposals.formats import read_proposals
+from ..proposals.formats.table import read_proposals
 from ..proposals.join import join_proposals, require_same_sizes
 from ..proposals.recall import counted_objects
-from ..proposals.record import Proposals, load_sound
+from ..proposals.record import ProposalRecord, load_validated
 from .scene import Mark, Picture, Scene, Section, View, annotation_marks, class_name, marks_of, photo
 
 MISSED_BELOW_IOU = 0.5
@@ -34,8 +34,8 @@ def proposal_marks(boxes: np.ndarray, scores: np.ndarray | None, view: View) -> 
     return marks
 
 
-def _alone(record: Proposals, image: str, ignore_exif: bool, view: View) -> Picture:
-    boxes, scores = load_sound(record, image)
+def _alone(record: ProposalRecord, image: str, ignore_exif: bool, view: View) -> Picture:
+    boxes, scores = load_validated(record, image)
     ignore_exif = ignore_exif or bool((record.meta or {}).get("ignore_exif"))
     picture = photo(image, ignore_exif, (record.width, record.height), proposal_marks(boxes, scores, view))
     picture.facts.append(counted(len(boxes), "proposal"))
@@ -60,14 +60,16 @@ def proposals_section(path: Path, options: DatasetOptions, view: View) -> Sectio
     return Section(path.name, "proposals", scenes, total)
 
 
-def _cover(record: Proposals, entry: Entry, view: View) -> tuple[np.ndarray, np.ndarray | None, np.ndarray, np.ndarray]:
+def _cover(
+    record: ProposalRecord, entry: Entry, view: View
+) -> tuple[np.ndarray, np.ndarray | None, np.ndarray, np.ndarray]:
     """The boxes and scores, then each counted object's best IoU (G,) and the proposal (G,) that has it."""
-    boxes, scores = load_sound(record, entry.name)
+    boxes, scores = load_validated(record, entry.name)
     usable = len(boxes) if scores is None else int((scores >= view.min_score).sum())
     return boxes, scores, *best_match(counted_objects(entry), boxes[:usable][: view.top])
 
 
-def _against_truth(record: Proposals, entry: Entry, names: tuple[str, ...], view: View) -> Picture:
+def _against_truth(record: ProposalRecord, entry: Entry, names: tuple[str, ...], view: View) -> Picture:
     boxes, scores, overlaps, best = _cover(record, entry, view)
     hard = (entry.classes > 0) & entry.hard
     marks = proposal_marks(boxes, scores, view)
@@ -100,7 +102,7 @@ def recall_section(path: Path, dataset: Dataset, view: View) -> Section:
     require_same_sizes(found, entries)
     ranked = []
     for position, (entry, record) in enumerate(zip(entries, found, strict=True)):
-        record = record or Proposals()
+        record = record or ProposalRecord()
         overlaps = _cover(record, entry, view)[2]
         worst, misses = float(overlaps.min(initial=2)), int((overlaps < MISSED_BELOW_IOU).sum())
         caption = f"worst IoU {worst:.2f}" + (f", {misses} missed" if misses else "") if len(overlaps) else "no objects"

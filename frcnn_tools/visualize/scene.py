@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from ..errors import ImageError
-from ..images import read_reduced
+from ..files.images import read_reduced
 
 DEFAULT_DRAWN = 10
 MAX_PHOTO_SIDE = 1600

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from ..datasets.entry import DatasetOptions
+from ..datasets.load import load_annotations
 from ..datasets.open import open_dataset
-from ..datasets.rules import apply_rules
 from ..errors import FrcnnError, SettingError
-from ..pickles.read import load_pickle
-from ..proposals.formats import first_bytes
+from ..files.pickles.read import load_pickle
+from ..proposals.formats.table import first_bytes
 from .dataset_scenes import dataset_section
 from .minibatch_scenes import batch_files, minibatch_section
 from .proposal_scenes import proposals_section, recall_section
@@ -38,6 +38,5 @@ def open_section(path: Path, truth: Path | None, options: DatasetOptions, view: 
         return minibatch_section(path, view) if is_dump else dataset_section(open_dataset(path, options), view, workers)
     if truth is None:
         return proposals_section(path, options, view)
-    dataset = open_dataset(truth, options)
-    apply_rules(dataset, read_headers=False)
+    dataset = load_annotations(truth, options)
     return recall_section(path, dataset, view)

@@ -10,8 +10,7 @@ import torch
 
 from frcnn_tools import Entry, evaluate_recall, imdb_proposals, load_model, load_roidb, read_image
 from frcnn_tools.boxes import to_continuous
-from frcnn_tools.proposals.preprocess import preprocess
-from frcnn_tools.proposals.sources import Source
+from frcnn_tools.rpn.preprocess import preprocess
 
 from . import teacher
 from .detr import load_teacher
@@ -84,7 +83,7 @@ def main() -> None:
     held_out = everything[::HOLD_OUT_EVERY]
     entries = [entry for index, entry in enumerate(everything) if index % HOLD_OUT_EVERY]
     samples = label(entries, options.work / "labels.pt")
-    calibration = [Source(str(entry.id), str(entry.image), False) for entry in spread(entries, CALIBRATION_IMAGES)]
+    calibration = [str(entry.image) for entry in spread(entries, CALIBRATION_IMAGES)]
     for name in options.model:
         plan, paths = PLANS[name], (options.work / f"{name}-float.onnx", options.work / f"{name}.onnx")
         network = train(starting_network(plan, entries), samples, plan, options.work / f"{name}.pt")

@@ -6,12 +6,11 @@ from pathlib import Path
 import onnx
 import torch
 
-from frcnn_tools.graphs.onnx_files import stamp
-from frcnn_tools.graphs.quantize import quantize_model
-from frcnn_tools.graphs.torch_export import export_module
-from frcnn_tools.proposals.description import Description, Head, Input, Selection
-from frcnn_tools.proposals.net import load_model
-from frcnn_tools.proposals.sources import Source
+from frcnn_tools.rpn.convert.onnx_files import stamp
+from frcnn_tools.rpn.convert.quantize import quantize_model
+from frcnn_tools.rpn.convert.torch_export import export_module
+from frcnn_tools.rpn.description import Description, Head, Input, Selection
+from frcnn_tools.rpn.net import load_model
 
 from .network import STRIDES, HeadGraph, Network
 from .stem import group_stem_pixels
@@ -47,7 +46,7 @@ def shorten_names(graph: onnx.GraphProto) -> None:
             ends[:] = [names.setdefault(name, f"t{len(names)}") for name in ends]
 
 
-def export(network: Network, short_side: int, calibration: Sequence[Source], float_path: Path, int8_path: Path) -> None:
+def export(network: Network, short_side: int, calibration: Sequence[str], float_path: Path, int8_path: Path) -> None:
     head = Head(strides=(*STRIDES, 0), scores="probabilities")
     description = Description(input=input_spec(short_side), head=head, selection=SELECTION)
     example = torch.zeros(1, short_side, short_side + 96, 3, dtype=torch.uint8)

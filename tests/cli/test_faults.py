@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from distributed import LocalCluster
 
-from frcnn_tools import cluster
+from frcnn_tools.runs import cluster
 from helpers import COMMAND, folder_bytes, labelled_folder, run, write_image, write_text
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from frcnn_tools import load_config, load_roidb, read_image
-from frcnn_tools.images import read_header
-from frcnn_tools.proposals.format_names import SUFFIXES
+from frcnn_tools.files.images import read_header
+from frcnn_tools.proposals.formats.names import SUFFIXES
 from helpers import read_lines, read_pickle, run
 
 # A point or two under what the bundled models reach, as int8 arithmetic differs a little between CPUs.

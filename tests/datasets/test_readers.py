@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse
 
 from frcnn_tools import FrcnnError, load_roidb
-from frcnn_tools.datasets import coco_json
+from frcnn_tools.datasets.readers import coco_json
 from frcnn_tools.errors import SettingError
 from helpers import labelled_folder, run, write_image, write_pickle, write_text, write_xml
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from frcnn_tools import Config, FrcnnError, Minibatches, get_minibatch, load_config, load_roidb, read_image
-from frcnn_tools.minibatch.npz import write_npz
+from frcnn_tools.files.npz import write_npz
 from frcnn_tools.minibatch.schedule import epoch_order
 from helpers import labelled_folder, proposal_line, read_pickle, run, write_image, write_lines, write_pickle
 

@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 
 from frcnn_tools import FrcnnError, load_roidb, read_proposals
 from frcnn_tools.boxes import as_boxes
-from frcnn_tools.proposals.format_names import BY_POSITION, SUFFIXES
-from frcnn_tools.proposals.record import Proposals, strictly_falling
-from frcnn_tools.proposals.writers import write_proposals
+from frcnn_tools.proposals.formats.names import BY_POSITION, SUFFIXES
+from frcnn_tools.proposals.formats.writers import write_proposals
+from frcnn_tools.proposals.record import ProposalRecord
+from frcnn_tools.rpn.scores import strictly_falling
 from helpers import (
     labelled_folder,
     proposal_line,
@@ -83,7 +84,7 @@ def test_round_trip(format, images):
         for rows in images
     ]
     records = [
-        Proposals(lambda pair=pair: pair, index, os.path.abspath(f"{index}.jpg"), 300, 300)
+        ProposalRecord(lambda pair=pair: pair, index, os.path.abspath(f"{index}.jpg"), 300, 300)
         for index, pair in enumerate(arrays)
     ]
     with open("file", "wb") as file:

@@ -1,0 +1,1 @@
+"""Proposal file formats."""

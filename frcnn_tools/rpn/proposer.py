@@ -1,0 +1,33 @@
+"""What every proposal method offers, and what it returns."""
+
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from ..timer import Stages
+
+DEFAULT_TOP = 300
+
+
+class Proposals(NamedTuple):
+    """One image's boxes, best first."""
+
+    boxes: np.ndarray  # (N, 4) float32
+    scores: np.ndarray  # (N,) float32, from 0 to 1
+
+
+class Proposer(Protocol):
+    """What the pipeline needs from a proposal method."""
+
+    @property
+    def meta(self) -> dict[str, Any]:
+        """All that affects the result."""
+
+    def scale_needed(self, width: int, height: int) -> float:
+        """How far an image of this size may be shrunk while decoding."""
+
+    def propose(self, image: np.ndarray, size: tuple[int, int], top: int, stages: Stages) -> Proposals:
+        """Boxes (N, 4) in an image of the full `size` (width, height), and scores (N,), best first."""
+
+    def single_threaded(self) -> "Proposer":
+        """For running several images side by side."""

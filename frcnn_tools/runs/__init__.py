@@ -1,0 +1,1 @@
+"""Long runs: the ordered map, Dask, fingerprints and resuming."""

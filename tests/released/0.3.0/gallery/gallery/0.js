@@ -1,0 +1,1 @@
+sceneLoaded(...[0,{"size":[200,100],"marks":[{"layer":"proposal","box":[10.0,20.0,59.0,69.0],"label":"0.90","rank":1,"score":0.9},{"layer":"proposal","box":[0.0,0.0,4.0,9.0],"label":"0.80","rank":2,"score":0.8}],"facts":["2 proposals"]}]);
