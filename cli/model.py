@@ -54,6 +54,9 @@ def info(name: str, as_json: bool) -> None:
     for part in ("input", "head", "selection") if fields["head"] else ("input",):
         for key, value in fields[part].items():
             click.echo(f"  {part}.{key}: {json.dumps(value)}")
+    for key in ("threshold", "origin"):
+        if fields[key] is not None:
+            click.echo(f"  {key}: {json.dumps(fields[key])}")
 
 
 @model.command(

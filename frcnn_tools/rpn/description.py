@@ -5,6 +5,7 @@ from typing import Annotated, Literal, TypeVar
 import msgspec
 from msgspec import Meta
 
+from .. import limits
 from ..config import PIXEL_MEANS, Config, Fraction, Positive, Positives, Side
 from ..errors import FrcnnError, SettingError
 from ..files.text import parse_json
@@ -30,9 +31,13 @@ class Input(_Part, frozen=True, kw_only=True):
     max_side: Side = 1000
     resize: Literal["factor", "floor", "truncate", "round", "multiple"] = "factor"
     size_multiple: Side = 1
-    max_aspect: Positive | None = None  # a longer image is also run in parts
+    max_aspect: Positive | None = None  # a longer image is also run in tiles
     scale: Positive | None = None  # resize by this factor, in place of short_side and max_side
     tile: Side | None = None  # an image that is longer than this once resized is run in tiles
+
+    def __post_init__(self) -> None:
+        if self.tile and not self.scale:
+            raise ValueError("`tile` needs `scale`")
 
 
 class Anchors(_Part, frozen=True, kw_only=True):
@@ -125,20 +130,25 @@ def _override_anchors(head: Head, config: Config) -> Head:
     return _replace(head, strides=strides, anchors=_replace(head.anchors, sizes=sizes, ratios=config.anchor_ratios))
 
 
+def _override_size(spec: Input, config: Config) -> Input:
+    if not (config.test_scales or config.test_max_size):
+        return spec
+    short_side = config.test_scales[0] if config.test_scales else spec.short_side
+    # The cap on the long side grows with the short one, or it would undo the setting.
+    grown = min(round(spec.max_side * short_side / spec.short_side), limits.MAX_RESIZED_SIDE)
+    max_side = config.test_max_size or max(spec.max_side, grown)
+    return msgspec.structs.replace(spec, short_side=short_side, max_side=max_side, scale=None, tile=None)
+
+
 def override(description: Description, config: Config) -> Description:
     """The description with the keys that the user set."""
-    old = description.input
+    old = _override_size(description.input, config)
     takes_means = "pixel_means" in config.given and old.dtype == "float32"
     means = config.pixel_means if old.channels == "bgr" else config.pixel_means[::-1]
     top = config.test_rpn_pre_nms_top_n
     return _replace(
         description,
-        input=_replace(
-            old,
-            short_side=config.test_scales[0] if config.test_scales else None,
-            max_side=config.test_max_size,
-            mean=means if takes_means else None,
-        ),
+        input=_replace(old, mean=means if takes_means else None),
         head=description.head and _override_anchors(description.head, config),
         selection=_replace(
             description.selection,

@@ -24,9 +24,9 @@ from .presets import PRESET_OFFER, find_preset
 from .proposer import Proposals
 from .scores import top_indices
 from .session import open_session, runtime_message, signature
-from .tiling import CANDIDATES_A_WINDOW, crop, merge_windows, size_of, windows
+from .tiling import crop, merge_windows, own_windows, size_of
 
-BUNDLED = ("default", "accurate")
+BUNDLED = ("fast", "default", "accurate")
 # A sliver is padded to this, so that the coarsest feature map still has a cell.
 _MIN_INPUT_SIDE = 32
 
@@ -35,7 +35,7 @@ def model_path(model: StrPath) -> Path:
     if model in BUNDLED:
         return Path(str(resources.files("frcnn_models") / f"{model}.onnx"))
     if not Path(model).is_file():
-        raise FrcnnError(f"{model}: no such model; --model takes an ONNX file, or {' or '.join(BUNDLED)}")
+        raise FrcnnError(f"{model}: no such model; --model takes an ONNX file, or one of {listed(BUNDLED)}")
     return Path(model)
 
 
@@ -103,7 +103,8 @@ class Net:
             "method": "rpn",
             "model": self.digest,
             "description": hashlib.sha256(self.description.to_json().encode()).hexdigest()[:16],
-            "size": [spec.short_side, spec.max_side],
+            "size": spec.scale or [spec.short_side, spec.max_side],
+            "threshold": self.description.threshold,
             "selection": msgspec.to_builtins(self.description.selection) if self.description.head else None,
             "device": self._arguments[3],
         }
@@ -117,7 +118,7 @@ class Net:
 
     def scale_needed(self, width: int, height: int) -> float:
         spec = self.description.input
-        return max(scale_needed(spec, *size_of(view)) for view in windows(width, height, spec.max_aspect))
+        return max(scale_needed(spec, *size_of(view)) for view in own_windows(spec, width, height))
 
     def feeds(self, image: np.ndarray, size: tuple[int, int]) -> tuple[dict[str, np.ndarray], Geometry]:
         """The graph's inputs, by name."""
@@ -141,15 +142,16 @@ class Net:
             ) from None
 
     def propose(self, image: np.ndarray, size: tuple[int, int], top: int, stages: Stages) -> Proposals:
-        selection, views = self.description.selection, windows(*size, self.description.input.max_aspect)
+        selection, views = self.description.selection, own_windows(self.description.input, *size)
         if len(views) == 1:
             return self._propose_whole(image, size, selection, top, stages)
+        whole = (0, 0, *size)
         unsuppressed = msgspec.structs.replace(selection, nms=((1.0, 1.0),))
         results = [
-            self._propose_whole(crop(image, view, views[0]), size_of(view), unsuppressed, CANDIDATES_A_WINDOW, stages)
+            self._propose_whole(crop(image, view, whole), size_of(view), unsuppressed, selection.pre_nms_top, stages)
             for view in views
         ]
-        boxes, scores = merge_windows(views, results, selection.nms, top)
+        boxes, scores = merge_windows(views, whole, results, selection.nms, top)
         stages.finish("select")
         return Proposals(boxes, scores)
 
@@ -197,5 +199,5 @@ def load_model(
     device: str = "cpu",
     threads: int | None = None,
 ) -> Net:
-    """Loads "default", "accurate" or an ONNX file. `threads` is for one image, and defaults to all usable CPUs."""
+    """Loads "fast", "default", "accurate" or an ONNX file. `threads` is for one image, and defaults to all usable CPUs."""
     return Net(model, find_preset(preset) if preset else None, config or Config(), device, threads or usable_cpus())

@@ -21,14 +21,14 @@ class Geometry(NamedTuple):
 def resized_size(spec: Input, width: int, height: int) -> tuple[int, int]:
     """Width and height under each rule but "factor". The arithmetic is each framework's, as it decides rounding."""
     short, long = min(width, height), max(width, height)
-    if spec.resize == "truncate":
+    if spec.resize == "truncate" and not spec.scale:
         side = (
             spec.short_side if long / short * spec.short_side <= spec.max_side else round(spec.max_side * short / long)
         )
         sizes = [int(max(side, 1) * length / short) for length in (width, height)]
         sizes = [min(length, 2 * spec.max_side) for length in sizes]
     else:
-        scale = min(spec.short_side / short, spec.max_side / long)
+        scale = spec.scale or min(spec.short_side / short, spec.max_side / long)
         step = spec.size_multiple if spec.resize == "multiple" else 1
         nudge = 0 if spec.resize == "floor" else 0.5
         sizes = [max(1, int(length * scale / step + nudge)) * step for length in (width, height)]
@@ -58,7 +58,7 @@ def preprocess(image: np.ndarray, spec: Input, size: tuple[int, int], min_side: 
     target = resized_size(spec, *size)
     scale = (target[0] / size[0], target[1] / size[1])
     if spec.resize == "factor":
-        scale = (original_scale(*size, spec.short_side, spec.max_side),) * 2
+        scale = (spec.scale or original_scale(*size, spec.short_side, spec.max_side),) * 2
         resized = resize_by(normalise(image), scale[0])
     elif spec.resize == "floor":
         resized = cv2.resize(normalise(image), target)

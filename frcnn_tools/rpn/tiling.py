@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..boxes import to_continuous
+from .description import Input
 from .nms import graded_nms
 from .scores import top_indices
 
@@ -15,7 +16,6 @@ Window = tuple[int, int, int, int]  # continuous corners
 WINDOW_LENGTH = 1.5
 MIN_OVERLAP = 0.5
 MAX_WINDOWS = 16
-CANDIDATES_A_WINDOW = 1000
 # The whole image is needed for objects longer than a window, and a cut box is probably part of one.
 WHOLE_WEIGHT = 0.3
 CUT_WEIGHT = 0.2
@@ -36,6 +36,20 @@ def windows(width: int, height: int, max_aspect: float | None) -> list[Window]:
     return found
 
 
+def _spans(length: int, longest: float) -> list[tuple[int, int]]:
+    overlap = longest / 4
+    count = max(1, math.ceil((length - overlap) / (longest - overlap)))
+    step = (length - overlap) / count
+    return [(round(index * step), round((index + 1) * step + overlap)) for index in range(count)]
+
+
+def own_windows(spec: Input, width: int, height: int) -> list[Window]:
+    if not spec.scale:
+        return windows(width, height, spec.max_aspect)
+    longest = spec.tile / spec.scale if spec.tile else max(width, height)
+    return [(x1, y1, x2, y2) for y1, y2 in _spans(height, longest) for x1, x2 in _spans(width, longest)]
+
+
 def size_of(window: Window) -> tuple[int, int]:
     return window[2] - window[0], window[3] - window[1]
 
@@ -48,16 +62,18 @@ def crop(image: np.ndarray, window: Window, whole: Window) -> np.ndarray:
 
 def merge_windows(
     views: Sequence[Window],
+    whole: Window,
     results: Sequence[tuple[np.ndarray, np.ndarray]],
     passes: Sequence[tuple[float, float]],
     top: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The best boxes (N, 4) and scores (N,) of the image, from each window's candidates in its own pixels."""
-    all_boxes, all_scores = [results[0][0]], [results[0][1] * WHOLE_WEIGHT]
-    for window, (boxes, scores) in zip(views[1:], results[1:], strict=True):
+    all_boxes, all_scores = [], []
+    for window, (boxes, scores) in zip(views, results, strict=True):
+        scores = scores * WHOLE_WEIGHT if window == whole else scores
         boxes = boxes + np.array(window[:2] * 2, np.float32)
         margin = _CUT_MARGIN * max(size_of(window))
-        cut = ((np.abs(to_continuous(boxes) - window) < margin) & np.not_equal(window, views[0])).any(1)
+        cut = ((np.abs(to_continuous(boxes) - window) < margin) & np.not_equal(window, whole)).any(1)
         all_boxes.append(boxes)
         all_scores.append(np.where(cut, scores * CUT_WEIGHT, scores))
     boxes, scores = np.concatenate(all_boxes), np.concatenate(all_scores)

@@ -133,5 +133,5 @@ def test_a_box_cut_by_its_window_ranks_low():
         (np.zeros((0, 4), np.float32), np.zeros(0, np.float32)),
     )
     found = np.float32([[0, 10, 20, 50], [100, 0, 174, 99]]), np.float32([0.9, 0.5])
-    boxes, scores = merge_windows(views, [nothing, nothing, found], [(0.7, 1)], 9)
+    boxes, scores = merge_windows(views, views[0], [nothing, nothing, found], [(0.7, 1)], 9)
     assert (boxes.tolist(), scores.tolist()) == ([[225, 0, 299, 99], [125, 10, 145, 50]], pytest.approx([0.5, 0.18]))
