@@ -199,5 +199,5 @@ def load_model(
     device: str = "cpu",
     threads: int | None = None,
 ) -> Net:
-    """Loads "fast", "default", "accurate" or an ONNX file. `threads` is for one image, and defaults to all usable CPUs."""
+    """Loads a bundled model or an ONNX file. `threads` is for one image, and defaults to all usable CPUs."""
     return Net(model, find_preset(preset) if preset else None, config or Config(), device, threads or usable_cpus())
