@@ -1,20 +1,42 @@
 """Box arithmetic. Boxes are (N, 4): x1 y1 x2 y2, 0-based and inclusive, so that width = x2 - x1 + 1."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+from .errors import FrcnnError
 
 MAX_LOG_RATIO = math.log(1000 / 16)
 FAR_CORNER = np.array([0, 0, 1, 1], np.float32)
 SIZES = ("small", "medium", "large")
 _PAIRS_AT_ONCE = 1 << 20
+# Below this, splitting a block costs more than it saves.
+_PAIRS_IN_A_NEIGHBOURHOOD = 1 << 15
 
 
 def as_boxes(values: ArrayLike) -> np.ndarray:
     """float32 (N, 4). Values too large for float32 become infinite, which the checks then name."""
     with np.errstate(over="ignore"):
         return np.asarray(values, np.float32).reshape(-1, 4)
+
+
+def validated_boxes(values: ArrayLike, where: object) -> np.ndarray:
+    """float32 (N, 4). Raises FrcnnError for any other shape, and for a box that is inverted or not finite."""
+    try:
+        with np.errstate(over="ignore"):
+            table = np.asarray(values, np.float32)
+    except (ValueError, TypeError, OverflowError):
+        raise FrcnnError(f"{where}: expected boxes as an (N, 4) array of numbers") from None
+    if table.size and table.shape[1:] != (4,):
+        raise FrcnnError(f"{where}: its boxes have shape {table.shape}, not (N, 4)")
+    boxes = table.reshape(-1, 4)
+    ordered = (boxes[:, 0] <= boxes[:, 2]) & (boxes[:, 1] <= boxes[:, 3])
+    if not (ordered.all() and np.isfinite(boxes).all()):
+        row = int(np.argmin(ordered & np.isfinite(boxes).all(1)))
+        raise FrcnnError(f"{where}: box {row + 1} {boxes[row].tolist()} is inverted or not finite")
+    return boxes
 
 
 def sides(boxes: np.ndarray) -> np.ndarray:
@@ -70,18 +92,45 @@ def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.asarray(shared / ((a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - shared))
 
 
+def box_iou(first: ArrayLike, second: ArrayLike) -> np.ndarray:
+    """Intersection over union (N, M) of boxes (N, 4) and (M, 4), as arrays or lists. Bad boxes raise FrcnnError."""
+    return iou(validated_boxes(first, "box_iou's first argument"), validated_boxes(second, "box_iou's second argument"))
+
+
 def blocks(rows: int, columns: int) -> list[slice]:
     """Slices of `rows` that keep an IoU matrix against `columns` boxes small."""
     step = max(1, _PAIRS_AT_ONCE // max(columns, 1))
     return [slice(start, start + step) for start in range(0, rows, step)]
 
 
+def neighbourhoods(boxes: np.ndarray, others: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Small blocks of the IoU matrix that hold every overlap, as rows of `boxes` and rising rows of `others`.
+
+    A box is in one block at most. Boxes are split as in a k-d tree, so the work follows the number of pairs that lie
+    near each other.
+    """
+    waiting = [(np.arange(len(boxes)), np.arange(len(others)))]
+    while waiting:
+        rows, columns = waiting.pop()
+        if len(rows) > 1 and len(rows) * len(columns) > _PAIRS_IN_A_NEIGHBOURHOOD:
+            corners = boxes.take(rows, 0).T.copy()
+            order = np.argpartition(corners[np.ptp(corners, axis=1).argmax()], len(rows) // 2)
+            x1, y1, x2, y2 = others.take(columns, 0).T
+            for half in (order[: len(rows) // 2], order[len(rows) // 2 :]):
+                (left, top), (right, bottom) = corners[:2, half].min(1) - 1, corners[2:, half].max(1) + 1
+                apart = (x2 < left) | (y2 < top) | (x1 > right) | (y1 > bottom)
+                waiting.append((rows[half], columns[~apart]))
+        elif len(rows) and len(columns):
+            yield rows, columns
+
+
 def best_match(boxes: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each box, its highest IoU (N,) with `others` and the first index (N,) that has it; 0 and 0 with no others."""
+    """Each box's highest IoU (N,) with `others`, and the first index (N,) that has it; 0 and 0 with no overlap."""
     best, index = np.zeros(len(boxes)), np.zeros(len(boxes), np.intp)
-    for rows in blocks(len(boxes) if len(others) else 0, len(others)):
-        overlaps = iou(others, boxes[rows])
-        best[rows], index[rows] = overlaps.max(0), overlaps.argmax(0)
+    for rows, columns in neighbourhoods(boxes, others):
+        overlaps = iou(others.take(columns, 0), boxes.take(rows, 0))
+        best[rows], index[rows] = overlaps.max(0), columns[overlaps.argmax(0)]
+    index[best == 0] = 0
     return best, index
 
 

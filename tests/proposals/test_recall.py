@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -7,18 +8,64 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from frcnn_tools.proposals.recall import match_greedily
+from frcnn_tools import Entry, FrcnnError, Proposals, evaluate_recall, load_roidb
+from frcnn_tools.boxes import as_boxes, from_xywh, iou
+from frcnn_tools.proposals.recall import match_objects
 from helpers import proposal_line, run, write_lines
 
 
-@given(arrays(float, st.tuples(st.integers(0, 5), st.integers(0, 5)), elements=st.integers(0, 9)))
-def test_matching_follows_the_definition(overlaps):
-    expected, left = [0.0] * len(overlaps), overlaps.copy()
-    for _ in range(min(overlaps.shape)):
+def by_definition(objects, proposals):
+    left, ious, chosen = iou(objects, proposals), [0.0] * len(objects), [-1] * len(objects)
+    while left.size and left.max() > 0:
         row, column = np.unravel_index(left.argmax(), left.shape)
-        expected[row] = left[row, column]
+        ious[row], chosen[row] = left[row, column], column
         left[row] = left[:, column] = -1
-    assert match_greedily(overlaps) == expected
+    return ious, chosen
+
+
+BOXES = arrays(np.float32, st.tuples(st.integers(0, 5), st.just(4)), elements=st.integers(1, 4)).map(from_xywh)
+
+
+@given(BOXES, BOXES)
+def test_matching_follows_the_definition(objects, proposals):
+    assert tuple(column.tolist() for column in match_objects(objects, proposals)) == by_definition(objects, proposals)
+
+
+def test_crowded_image_is_matched_in_little_memory():
+    rng = np.random.default_rng(0)
+    objects, proposals = (from_xywh(rng.uniform(20, (900, 900, 60, 60), (count, 4))) for count in (200, 20_000))
+    entry = Entry("a", None, objects, np.ones(200, np.int32), np.zeros(200, bool))
+    tracemalloc.start()
+    figures = evaluate_recall([proposals], [entry], [1000, 20_000])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 200 * 20_000 * 8 / 5
+    assert figures[1000]["recall"][0] == np.mean(np.array(by_definition(objects, proposals[:1000])[0]) >= 0.5) > 0
+
+
+def test_library_takes_arrays_lists_and_pairs(data):
+    roidb = load_roidb(data)
+    lists = [[[10, 20, 59, 69]], ((20, 10, 89, 59), (0, 0, 5, 5)), []]
+    figures = evaluate_recall(lists, roidb, [2], by_class=True)
+    assert {name: row["ar"] for name, row in figures[2]["classes"].items()} == {"cat": 0.5, "dog": 1, "person": 0}
+    pairs = (Proposals(as_boxes(boxes), np.ones(len(boxes))) for boxes in lists)
+    assert evaluate_recall(pairs, roidb[:], [2], by_class=True, classes=roidb.classes) == figures
+
+
+@pytest.mark.parametrize(
+    ("boxes", "tops", "message"),
+    [
+        ([np.zeros((4, 5))] * 3, [1], r"a.jpg.*shape \(4, 5\)"),
+        ([[[0, 0, np.nan, 1]]] * 3, [1], "not finite"),
+        ([[]] * 2, [1], "for 2 images, but the roidb has 3"),
+        ([[]] * 4, [1], "more than"),
+        ([[]] * 3, [0], "tops"),
+        ("p.jsonl", [1], "measure_recall"),
+    ],
+)
+def test_library_refuses_bad_input(data, boxes, tops, message):
+    with pytest.raises(FrcnnError, match=message):
+        evaluate_recall(boxes, load_roidb(data), tops)
 
 
 @pytest.fixture
