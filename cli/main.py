@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from frcnn_tools.errors import FrcnnError, SettingError
+from frcnn_tools.errors import FrcnnError, SettingError, printable
 
 from .check import check
 from .convert import convert
@@ -35,14 +35,14 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except SettingError as error:
-            raise _WrongUsage(str(error)) from None
+            raise _WrongUsage(printable(str(error))) from None
         except FrcnnError as error:
-            raise click.ClickException(str(error)) from None
+            raise click.ClickException(printable(str(error))) from None
         except BrokenPipeError:
             raise
         except OSError as error:
             where = f"{error.filename}: " if error.filename else ""
-            raise click.ClickException(f"{where}{error.strerror or error}") from None
+            raise click.ClickException(printable(f"{where}{error.strerror or error}")) from None
         except MemoryError:
             raise click.ClickException("out of memory; try fewer --workers or smaller images") from None
 

@@ -1,4 +1,4 @@
-"""Progress, notes and summaries. All go to stderr."""
+"""All that the commands print: reports to stdout; progress, notes and summaries to stderr."""
 
 import sys
 from collections.abc import Iterator, Mapping
@@ -7,17 +7,45 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from frcnn_tools.errors import FrcnnError, counted
+from frcnn_tools.errors import FrcnnError, counted, printable
 from frcnn_tools.timer import Timer
 
 if TYPE_CHECKING:
     from frcnn_tools.datasets.entry import Dataset
 
 _SECONDS_BETWEEN_LINES = 2
+_QUIET = "frcnn.quiet"
+
+
+quiet_option = click.option(
+    "-q",
+    "--quiet",
+    is_flag=True,
+    expose_value=False,
+    callback=lambda ctx, _, quiet: ctx.meta.update({_QUIET: quiet}),
+    help="Print no progress or summary, only warnings and errors.",
+)
+
+
+def _is_quiet() -> bool:
+    context = click.get_current_context(silent=True)
+    return bool(context and context.meta.get(_QUIET))
+
+
+def show(report: str = "") -> None:
+    """Prints a command's result as text."""
+    click.echo(printable(report))
+
+
+def warn(message: str) -> None:
+    """Prints what the user must see even with --quiet: whatever was skipped, dropped or doubtful."""
+    click.echo(printable(message), err=True)
 
 
 def say(message: str) -> None:
-    click.echo(message, err=True)
+    """Prints progress or a summary."""
+    if not _is_quiet():
+        warn(message)
 
 
 def report_dataset(dataset: "Dataset") -> None:
@@ -27,7 +55,7 @@ def report_dataset(dataset: "Dataset") -> None:
     for what, count in dataset.adjusted.items():
         say(f"adjusted: {what}: {count:,}")
     if dataset.dropped:
-        say("\n  ".join([f"dropped {counted(len(dataset.dropped), 'bad entry')}:", *error_lines(dataset.dropped)]))
+        warn("\n  ".join([f"dropped {counted(len(dataset.dropped), 'bad entry')}:", *error_lines(dataset.dropped)]))
 
 
 @contextmanager
@@ -51,7 +79,7 @@ class Progress:
         self._timer, self._last_line = Timer(), 0.0
         self._stages: dict[str, float] = {}
         self._bar: Any = None
-        if sys.stderr.isatty():
+        if sys.stderr.isatty() and not _is_quiet():
             from tqdm import tqdm
 
             self._bar = tqdm(desc=label, total=total, initial=done, unit=unit, leave=False, dynamic_ncols=True)
@@ -79,9 +107,10 @@ class Progress:
             say(f"{self._label}: {done}/{self._total} {average:.3f}s")
 
     def say(self, message: str) -> None:
+        """A warning, clear of the bar."""
         if self._bar is not None:
             self._bar.clear()
-        say(message)
+        warn(message)
 
     def summarize(self) -> None:
         calls, seconds = self._timer.calls, self._timer.total_time

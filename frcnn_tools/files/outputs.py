@@ -1,41 +1,86 @@
-"""Outputs appear whole or not at all, replace nothing unasked, and have one writer at a time."""
+"""The one guard on outputs: they appear whole or not at all, and replace nothing unasked and never an input."""
 
 import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
-import portalocker
-
 from ..errors import FrcnnError
+from .locks import locked as locked
+from .paths import StrPath
+
+Inputs = Iterable[StrPath | None]
 
 
 def hidden_sibling(path: Path, role: str) -> Path:
     return path.with_name(f".{path.name}.{role}")
 
 
-@contextmanager
-def locked(lock_file: Path, output: Path, wait_seconds: float = 0) -> Iterator[None]:
-    """The system drops the lock when its process dies, so a killed run never blocks the next."""
-    lock_file.parent.mkdir(parents=True, exist_ok=True)
-    lock = portalocker.TemporaryFileLock(lock_file, wait_seconds, 0.02, fail_when_locked=not wait_seconds)
-    try:
-        lock.acquire()
-    except portalocker.LockException:
-        raise FrcnnError(f"{output}: another run is writing it; wait for that run, or choose another -o") from None
-    try:
-        yield
-    finally:
-        lock.release()
+def _followed(output: StrPath) -> Path:
+    """A link stays a link: what it points to is written."""
+    return Path(os.path.realpath(output) if os.path.islink(output) else output)
 
 
-def refuse_existing(path: Path, force: bool) -> None:
-    if path.exists() and not path.is_file():
-        raise FrcnnError(f"{path} is not a regular file; give -o a file name")
+def _is_same_file(path: StrPath | None, status: os.stat_result) -> bool:
+    try:
+        return path is not None and os.path.samestat(os.stat(path), status)
+    except (OSError, ValueError):
+        return False
+
+
+def output_file(output: StrPath, inputs: Inputs = (), flag: str = "-o") -> Path:
+    """Where to write the file `output`. Refuses a folder, and any of `inputs` under whatever name.
+
+    Give `output` as it was typed, since a Path drops a final slash. `inputs` is read only if the file exists.
+    """
+    if os.path.basename(output) in ("", ".", "..") or os.path.isdir(output):
+        raise FrcnnError(f"{os.fspath(output) or '.'} is a folder; give {flag} a file name")
+    path = _followed(output)
+    if os.path.lexists(path) or os.path.exists(output):
+        if not path.is_file():
+            raise FrcnnError(f"{output} is not a regular file; give {flag} a file name")
+        status = path.stat()
+        if same := next((given for given in inputs if _is_same_file(given, status)), None):
+            alias = "" if os.path.abspath(same) == os.path.abspath(output) else f" ({same})"
+            raise FrcnnError(f"{output} is an input{alias}, and an input is never replaced; choose another {flag}")
+    return path
+
+
+def output_folder(output: StrPath) -> Path:
+    """Where to write the folder `output`."""
+    path = _followed(Path(output))
+    if os.path.lexists(path) and not path.is_dir():
+        raise FrcnnError(f"{output} is a file; give -o a folder")
+    return path
+
+
+def refuse_inputs_among(doomed: Iterable[Path], inputs: Inputs) -> None:
+    """Raises if removing or replacing `doomed`, files of an output folder, would cost an input."""
+    real_folder = cache(os.path.realpath)
+
+    def place(path: StrPath) -> str:
+        folder, name = os.path.split(path)
+        return os.path.join(real_folder(folder), name)
+
+    places = set(map(place, doomed))
+    for given in filter(None, inputs if places else ()):
+        if place(given) in places or (os.path.islink(given) and os.path.realpath(given) in places):
+            raise FrcnnError(f"{given} is an input, and an input is never replaced; choose another -o")
+
+
+def refuse_existing(path: Path, force: bool, flag: str = "-o") -> None:
     if path.exists() and not force:
-        raise FrcnnError(f"{path} exists; add --force to replace it, or choose another -o")
+        raise FrcnnError(f"{path} exists; add --force to replace it, or choose another {flag}")
+
+
+def check_output(output: StrPath, force: bool, inputs: Inputs = (), flag: str = "-o") -> Path:
+    """`output_file`, which must also be new unless `force`. Call it before the work, to fail early."""
+    path = output_file(output, inputs, flag)
+    refuse_existing(path, force, flag)
+    return path
 
 
 @contextmanager
@@ -57,11 +102,11 @@ def whole_file(path: Path, partial: Path | None = None, sync: bool = True) -> It
 
 
 @contextmanager
-def new_file(path: Path, force: bool) -> Iterator[BinaryIO]:
-    """`whole_file` for a command's output."""
-    refuse_existing(path, force)
+def new_file(output: StrPath, force: bool, inputs: Inputs = (), flag: str = "-o") -> Iterator[BinaryIO]:
+    """`whole_file` for a command's output, checked and with one writer at a time."""
+    path = check_output(output, force, inputs, flag)
     with locked(hidden_sibling(path, "lock"), path):
-        refuse_existing(path, force)
+        refuse_existing(path, force, flag)
         with whole_file(path) as file:
             yield file
 

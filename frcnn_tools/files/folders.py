@@ -1,0 +1,86 @@
+"""A folder as an output: its files are staged, and then replace only those that we can prove that we wrote."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from ..errors import FrcnnError
+from .locks import locked
+from .outputs import Inputs, output_folder, refuse_inputs_among, remove_if_empty, whole_file
+from .paths import StrPath
+from .written import Record, encode_record, read_record, record_path, stamp, still_ours
+
+
+def _refuse_clashes(folder: Path, names: Iterable[str], earlier: Record) -> None:
+    new = set(names) - {name for name, _ in earlier}
+    subfolders = {parent for name in set(map(os.path.dirname, new)) for parent in (Path(name), *Path(name).parents)}
+    in_the_way = [name for name in new if os.path.lexists(os.path.join(folder, name))]
+    in_the_way += [str(name) for name in subfolders if os.path.lexists(folder / name) and not (folder / name).is_dir()]
+    if in_the_way:
+        raise FrcnnError(
+            f"{folder / min(in_the_way)} is in the way, and frcnn did not write it or it has been edited since; "
+            "move it, or choose another -o"
+        )
+
+
+def _files_below(folder: str, prefix: str = "") -> Iterator[str]:
+    with os.scandir(folder) as scan:
+        for item in scan:
+            if item.is_dir(follow_symlinks=False):
+                yield from _files_below(item.path, f"{prefix}{item.name}/")
+            else:
+                yield prefix + item.name
+
+
+def _publish(staging: Path, folder: Path, kind: str, earlier: Record) -> None:
+    def save(record: Record) -> None:
+        with whole_file(record_path(folder, kind)) as file:
+            file.write(encode_record(record))
+
+    # Deepest first, so that a page or an index appears after the files that it names.
+    names = sorted(_files_below(str(staging)), key=lambda name: (-name.count("/"), name))
+    _refuse_clashes(folder, names, earlier)
+    new: Record = {(name, stamp(os.path.join(staging, name))) for name in names}
+    stale = {name for name, _ in earlier}.difference(names)
+    # In this order, a kill at any point leaves every file accounted for.
+    save(earlier | new)
+    for subfolder in set(map(os.path.dirname, names)):
+        (folder / subfolder).mkdir(parents=True, exist_ok=True)
+    for name in names:
+        os.replace(os.path.join(staging, name), os.path.join(folder, name))
+    for name in stale:
+        (folder / name).unlink(missing_ok=True)
+    for emptied in sorted({parent for name in stale for parent in Path(name).parents[:-1]}, reverse=True):
+        remove_if_empty(folder / emptied)
+    if earlier:
+        save(new)
+
+
+@contextmanager
+def new_folder(
+    output: StrPath, kind: str, force: bool, inputs: Inputs = (), names: Iterable[str] = ()
+) -> Iterator[Path]:
+    """Yields an empty hidden folder inside `output`. On success, its files move to the same places in `output`.
+
+    They take the place of all that an earlier run of the same `kind` wrote, which needs `force`. Nothing else is ever
+    replaced or removed. `names` are any of the files that are known ahead, so that a clash is found before the work.
+    """
+    folder = output_folder(output)
+    staging = folder / f".frcnn-{kind}"
+    with ExitStack() as stack:
+        if not folder.exists():
+            stack.callback(remove_if_empty, folder)
+        stack.enter_context(locked(folder / f".frcnn-{kind}.lock", folder))
+        earlier = still_ours(folder, read_record(folder, kind))
+        refuse_inputs_among((folder / name for name, _ in earlier), inputs)
+        _refuse_clashes(folder, names, earlier)
+        if earlier and not force:
+            raise FrcnnError(f"{folder} holds an earlier {kind}; add --force to replace it, or choose another -o")
+        shutil.rmtree(staging, ignore_errors=True)
+        stack.callback(shutil.rmtree, staging, ignore_errors=True)
+        staging.mkdir()
+        yield staging
+        # The user may have edited a file meanwhile.
+        _publish(staging, folder, kind, still_ours(folder, earlier))
