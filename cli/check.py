@@ -1,8 +1,9 @@
 import json
 from collections import Counter
-from functools import partial
+from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -21,29 +22,38 @@ from .options import (
 from .progress import Progress
 
 if TYPE_CHECKING:
+    from frcnn_tools.check import CheckReport
     from frcnn_tools.datasets.entry import DatasetOptions
 
 # Real datasets have small objects by the thousand, and they would bury the errors.
 _WARNINGS_A_KIND = 20
+_SUSPECTS_SHOWN = 20
 
 
-def _print_report(report: dict[str, Any]) -> None:
-    click.echo(f"{counted(report['images'], 'image')}, {counted(report['objects'], 'object')}")
-    for title in ("classes", "sizes"):
-        click.echo(f"{title}: " + ", ".join(f"{name} {count:,}" for name, count in report[title].items()))
-    for what, count in report["adjusted"].items():
-        click.echo(f"adjusted: {what}: {count:,}")
+def _report_lines(report: "CheckReport") -> Iterator[str]:
+    yield f"{counted(report.images, 'image')}, {counted(report.objects, 'object')}"
+    for title, counts in (("classes", report.classes), ("sizes", report.sizes)):
+        yield f"{title}: " + ", ".join(f"{name} {count:,}" for name, count in counts.items())
+    for what, count in report.adjusted.items():
+        yield f"adjusted: {what}: {count:,}"
     seen = Counter[str]()
-    for finding in report["warnings"]:
-        seen[finding["kind"]] += 1
-        if seen[finding["kind"]] <= _WARNINGS_A_KIND:
-            click.echo(f"warning: {finding['image']}: {finding['message']}")
+    for warning in report.warnings:
+        seen[warning.kind] += 1
+        if seen[warning.kind] <= _WARNINGS_A_KIND:
+            yield f"warning: {warning}"
     for kind, count in seen.items():
         if count > _WARNINGS_A_KIND:
-            click.echo(f"warning: and {count - _WARNINGS_A_KIND:,} more of the kind {kind}; --json lists them all")
-    for finding in report["errors"]:
-        click.echo(f"error: {finding['image']}: {finding['message']}")
-    click.echo(f"{counted(len(report['errors']), 'error')}, {counted(len(report['warnings']), 'warning')}")
+            yield f"warning: and {count - _WARNINGS_A_KIND:,} more of the kind {kind}; --json lists them all"
+    totals = [counted(len(report.errors), "error"), counted(len(report.warnings), "warning")]
+    if report.suspects is not None:
+        totals.append(counted(len(report.suspects), "suspect"))
+        for suspect in report.suspects[:_SUSPECTS_SHOWN]:
+            yield f"suspect ({suspect.score:.2f}): {suspect.entry.name}: {suspect.message}"
+        if (more := len(report.suspects) - _SUSPECTS_SHOWN) > 0:
+            yield f"suspect: and {more:,} less likely; --json lists them all, and `frcnn visualize --audit` shows them"
+    for error in report.errors:
+        yield f"error: {error}"
+    yield ", ".join(totals)
 
 
 @click.command(
@@ -51,6 +61,8 @@ def _print_report(report: dict[str, Any]) -> None:
 )
 @click.argument("dataset", type=PATH)
 @json_option
+@click.option("--audit", is_flag=True, help="Also rank likely unlabelled objects and loose boxes.")
+@click.option("--model", metavar="NAME|FILE", help="The model for --audit.  [default: the default model]")
 @proposals_option
 @config_options
 @dataset_options
@@ -58,6 +70,8 @@ def _print_report(report: dict[str, Any]) -> None:
 def check(
     dataset: Path,
     as_json: bool,
+    audit: bool,
+    model: str | None,
     proposals: Path | None,
     cfg: Path | None,
     assignments: tuple[str, ...],
@@ -66,22 +80,31 @@ def check(
 ) -> None:
     """List what would poison training on DATASET, and what is merely suspicious.
 
-    Decodes every image. Exits with 1 if there are errors. Boxes are shown 0-based and inclusive.
+    Decodes every image. Exits with 1 if there are errors; warnings and suspects leave it at 0. --audit compares the
+    labels with the boxes of --model or of --proposals.
     """
-    from frcnn_tools.datasets.check import examine, open_for_checking, summarize
-    from frcnn_tools.datasets.load import validate
-    from frcnn_tools.proposals.roidb import merge_proposals
+    from frcnn_tools.check import check_dataset
 
     config = read_config(cfg, assignments)
-    loaded, general = open_for_checking(dataset, options)
-    validate(loaded, amend=partial(merge_proposals, proposals))
-    with Progress("check", "image", len(loaded)) as progress:
-        for _ in examine(loaded, config, workers):
-            progress.step()
-    report = summarize(loaded, general)
-    if as_json:
-        click.echo(json.dumps(report, indent=2))
-    else:
-        _print_report(report)
-    if report["errors"]:
+    with ExitStack() as stack:
+        bars: dict[str, Progress] = {}
+
+        def step(stage: str, done: int, total: int) -> None:
+            if stage not in bars:
+                stack.close()
+                bars[stage] = stack.enter_context(Progress(stage, "image", total))
+            bars[stage].step()
+
+        report = check_dataset(
+            dataset,
+            **vars(options),
+            proposals=proposals,
+            config=config,
+            audit=audit,
+            model=model,
+            workers=workers,
+            progress=step,
+        )
+    click.echo(json.dumps(report.as_json(), indent=2) if as_json else "\n".join(_report_lines(report)))
+    if report.errors:
         raise SystemExit(1)

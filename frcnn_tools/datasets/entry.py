@@ -1,29 +1,19 @@
 """What every dataset reader returns. Axes: N rows (objects, then any proposals), D don't-care areas."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, overload
+from typing import overload
 
 import numpy as np
 
 from ..boxes import mirror
+from ..errors import FrcnnError
 from ..files.paths import StrPath
+from .findings import Citation, Finding, Origin, Severity
 
 BACKGROUND = "__background__"
-Severity = Literal["error", "warning"]
 NO_BOXES = np.zeros((0, 4), np.float32)
-
-
-@dataclass(frozen=True)
-class Finding:
-    """Something wrong with an image or, if `box` is set, with that box of it, counted from 1."""
-
-    kind: str
-    message: str
-    severity: Severity = "error"
-    box: int | None = None
-    corners: tuple[float, ...] | None = None
 
 
 @dataclass(slots=True, eq=False)
@@ -46,10 +36,24 @@ class Entry:
     targets: np.ndarray | None = None  # (N, 5) float32: class, dx, dy, dw, dh
     position: int = 0  # in a pickle, which may have no other name for it
     findings: tuple[Finding, ...] = ()
+    origin: Origin | None = None
 
     @classmethod
     def empty(cls, id: str | int | None, image: str | None) -> "Entry":
         return cls(id, image, NO_BOXES, np.zeros(0, np.int32), np.zeros(0, bool))
+
+    @property
+    def image_path(self) -> str:
+        """`image`, for code that cannot do without one."""
+        if self.image is None:
+            raise FrcnnError(f"{self.name} does not name its image; give --image-list FILE and --images DIR")
+        return self.image
+
+    @property
+    def citation(self) -> Citation | None:
+        """Where the image is annotated."""
+        origin = self.origin
+        return origin and Citation(origin.file, origin.place and origin.place.format(self.id))
 
     @property
     def name(self) -> str:
@@ -61,7 +65,8 @@ class Entry:
         return [finding for finding in self.findings if finding.severity == "error"]
 
     def report(self, kind: str, message: str, severity: Severity = "error") -> None:
-        self.findings += (Finding(kind, message, severity),)
+        """Adds a finding about the image as a whole."""
+        self.findings += (Finding(kind, message, severity, citation=self.citation),)
 
     def keep_rows(self, rows: np.ndarray) -> None:
         for name in ("boxes", "classes", "hard", "max_overlaps", "max_classes", "targets"):
@@ -89,6 +94,13 @@ class Dataset(Sequence[Entry]):
     follows_list: bool = False  # a bare cache, whose images --image-list named
     adjusted: Counter[str] = field(default_factory=Counter)  # how often each kind of untidiness was put right
     dropped: list[Entry] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)  # about no one entry, such as files that were not read
+    annotation_files: list[str] = field(default_factory=list)  # with its lists, descriptions and class names
+
+    def input_files(self) -> Iterator[str]:
+        """Every file that the dataset was read from, and its images. No output may replace one."""
+        yield from self.annotation_files
+        yield from (entry.image for entry in (*self.entries, *self.dropped) if entry.image)
 
     @property
     def num_classes(self) -> int:

@@ -1,14 +1,14 @@
 """Tells which kind of dataset a path is, and reads it."""
 
-from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
 from ..errors import FrcnnError, SettingError, listed
 from ..files.paths import StrPath, walk
 from .classes import read_class_names, reorder_classes
-from .entry import Dataset, DatasetOptions, Entry
-from .locate import base_name, choose_split, image_stem, read_names
+from .entry import Dataset, DatasetOptions
+from .locate import base_name, choose_split, read_names
+from .matching import NameIndex
 from .readers import coco, kitti, voc, yolo
 from .readers.roidb_pickle import read_roidb
 
@@ -67,14 +67,9 @@ def _read_file(path: Path, options: DatasetOptions) -> Dataset:
 
 def _select(dataset: Dataset, image_list: StrPath) -> Dataset:
     """The listed images, in the list's order."""
-    by_id: dict[str, list[Entry]] = defaultdict(list)
-    by_stem: dict[str, list[Entry]] = defaultdict(list)
-    for entry in dataset.entries:
-        by_id[str(entry.id)].append(entry)
-        by_stem[image_stem(base_name(str(entry.image)))].append(entry)
-    chosen = []
+    index, chosen = NameIndex(dataset.entries), []
     for name in read_names(image_list):
-        found = by_id.get(name) or by_id.get(image_stem(name)) or by_stem.get(image_stem(base_name(name)), [])
+        found = index.named(name)
         if len({entry.image for entry in found}) != 1:
             matches = "several images" if found else "no image"
             raise FrcnnError(f"{image_list} lists {name}, which matches {matches} of {dataset.path}")
@@ -96,6 +91,8 @@ def open_dataset(location: StrPath, options: DatasetOptions) -> Dataset:
         dataset = reorder_classes(dataset, read_class_names(options.classes), options.classes)
     if not dataset.entries:
         raise FrcnnError(f"{path}: the dataset has no images")
+    named = (None if path.is_dir() else path, options.image_list, options.classes)
+    dataset.annotation_files += [str(file) for file in named if file]
     for entry in dataset.entries:
         entry.ignore_exif |= options.ignore_exif
     return dataset

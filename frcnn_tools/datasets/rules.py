@@ -11,7 +11,8 @@ from ..boxes import clip
 from ..errors import FrcnnError, ImageError, counted
 from ..files.images import read_header, read_reduced
 from ..runs.parallel import ordered_map
-from .entry import Dataset, Entry, Finding, Severity
+from .entry import Dataset, Entry
+from .findings import Finding, Severity
 
 SLACK_PIXELS = 2
 SLACK_FRACTION = 0.01
@@ -22,7 +23,7 @@ _UNKNOWN_SIDE = 2**24
 
 
 def report_bad_image(entry: Entry, error: ImageError) -> None:
-    if os.path.exists(str(entry.image)):
+    if os.path.exists(entry.image_path):
         entry.report("bad-image", str(error).removeprefix(f"{entry.image}: "))
     else:
         entry.report("missing-image", "the image is missing; if the images are elsewhere, give --images DIR")
@@ -34,7 +35,7 @@ def _has_image(entry: Entry) -> bool:
 
 def _exif_hint(entry: Entry) -> str:
     try:
-        if not read_header(str(entry.image)).turned:
+        if not read_header(entry.image_path).turned:
             return ""
     except ImageError:
         return ""
@@ -46,7 +47,7 @@ def measure_image(entry: Entry, adjusted: Counter[str]) -> None:
     if not _has_image(entry):
         return
     try:
-        width, height = read_header(str(entry.image), entry.ignore_exif)[:2]
+        width, height = read_header(entry.image_path, entry.ignore_exif)[:2]
     except ImageError as error:
         report_bad_image(entry, error)
         return
@@ -68,7 +69,7 @@ def decode_images(dataset: Dataset, workers: int | None = None) -> Iterator[Entr
         if _has_image(entry) and not entry.flipped:
             try:
                 # The smallest decode that still reads all of the compressed data.
-                read_reduced(str(entry.image), entry.ignore_exif, lambda width, height: 1 / 4)
+                read_reduced(entry.image_path, entry.ignore_exif, lambda width, height: 1 / 4)
             except ImageError as error:
                 report_bad_image(entry, error)
         return entry
@@ -116,19 +117,34 @@ def _plainly_fine(boxes: np.ndarray, entry: Entry) -> bool:
     return bool(boxes.min() >= 0 and (inside & (x1 <= x2) & (y1 <= y2)).all())
 
 
+def box_numbers(entry: Entry) -> np.ndarray:
+    """Each row's number (N,) among the objects or among the proposals, from 1. Bad boxes still count once gone."""
+    numbers = np.zeros(len(entry.classes), int)
+    for subject, rows in (("box", entry.classes > 0), ("proposal", entry.classes == 0)):
+        gone = [error.box - 1 for error in entry.errors if error.subject == subject and error.box]
+        numbers[rows] = np.delete(np.arange(np.count_nonzero(rows) + len(gone)), gone) + 1
+    return numbers
+
+
 def box_finding(
-    entry: Entry, row: int, classes: Sequence[str], kind: str, problem: str, severity: Severity = "error"
+    entry: Entry, row: int, number: int, classes: Sequence[str], kind: str, problem: str, severity: Severity = "error"
 ) -> Finding:
-    """Objects are counted from 1, and so are proposals."""
-    number = int(entry.classes[row])
-    place = int(np.count_nonzero((entry.classes[: row + 1] > 0) == (number > 0)))
-    if severity == "warning":
-        # Bad boxes have been taken out by then, and still count.
-        for error in entry.errors:
-            place += error.message.startswith("box ") and (error.box or 0) <= place
-    corners = entry.boxes[row].tolist()
-    subject = f"box {place} ({classes[number]})" if number else f"proposal {place}"
-    return Finding(kind, f"{subject} {_show(corners)} {problem}", severity, place, tuple(corners))
+    """A finding about row `row`, whose number `box_numbers` gives."""
+    corners, origin = tuple(entry.boxes[row].tolist()), entry.origin
+    if not entry.classes[row]:
+        return Finding(kind, f"proposal {number} {_show(corners)} {problem}", severity, "proposal", number, corners)
+    citation = origin and origin.boxes.cite(origin.file, origin.first_object + number - 1)
+    shown = "" if citation and citation.written else f" {_show(corners)}"
+    problem = f"box {number} ({classes[entry.classes[row]]}){shown} {problem}"
+    return Finding(kind, problem, severity, "box", number, corners, citation)
+
+
+def _dontcare_finding(entry: Entry, row: int, kind: str, problem: str) -> Finding:
+    corners, origin = tuple(entry.dontcare[row].tolist()), entry.origin
+    citation = origin and origin.boxes.cite(origin.file, origin.first_dontcare + row)
+    shown = "" if citation and citation.written else f" {_show(corners)}"
+    problem = f"don't-care area {row + 1}{shown} {problem}"
+    return Finding(kind, problem, "error", "don't-care area", row + 1, corners, citation)
 
 
 def _show(corners: Sequence[float]) -> str:
@@ -151,20 +167,19 @@ def tidy_boxes(entry: Entry, classes: Sequence[str], adjusted: Counter[str]) -> 
         entry.boxes, bad, highest = _tidy(entry.boxes, entry, adjusted)
         if len(bad):
             proposals = bad[entry.classes[bad] == 0]
+            numbers, found = box_numbers(entry).tolist(), []
             for row in (*bad[entry.classes[bad] > 0], *proposals[:_PROPOSALS_NAMED_AN_IMAGE]):
-                entry.findings += (
-                    box_finding(entry, row, classes, *_diagnose(entry.boxes[row].tolist(), entry, highest)),
-                )
+                kind, problem = _diagnose(entry.boxes[row].tolist(), entry, highest)
+                found.append(box_finding(entry, row, numbers[row], classes, kind, problem))
+            entry.findings += tuple(found)
             if len(proposals) > _PROPOSALS_NAMED_AN_IMAGE:
                 entry.report("bad-proposals", f"{len(proposals):,} of its proposals are bad in all")
             entry.keep_rows(np.delete(np.arange(len(entry.boxes)), bad))
     if len(entry.dontcare) and not _plainly_fine(entry.dontcare, entry):
         areas, bad, highest = _tidy(entry.dontcare, entry, adjusted)
-        for row in bad.tolist():
-            corners = areas[row].tolist()
-            kind, problem = _diagnose(corners, entry, highest)
-            message = f"don't-care area {row + 1} {_show(corners)} {problem}"
-            entry.findings += (Finding(kind, message, box=row + 1, corners=tuple(corners)),)
+        entry.findings += tuple(
+            _dontcare_finding(entry, row, *_diagnose(areas[row].tolist(), entry, highest)) for row in bad.tolist()
+        )
         entry.dontcare = np.delete(areas, bad, 0)
 
 

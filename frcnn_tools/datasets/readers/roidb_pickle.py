@@ -190,7 +190,7 @@ def _record(entry: Entry, dataset: Dataset, names: Shared, folder: str) -> dict[
         "dontcare_areas": entry.dontcare,
         "seg_areas": areas(entry.boxes) * objects,
         "flipped": False,
-        "image": relative_path(str(entry.image), folder),
+        "image": relative_path(entry.image_path, folder),
         "width": entry.width,
         "height": entry.height,
         "id": entry.id,

@@ -1,0 +1,55 @@
+"""Tells what a path given on the command line is."""
+
+from enum import Enum
+from pathlib import Path
+
+from ..errors import FrcnnError
+from ..files.images import IMAGE_SUFFIXES
+from ..files.paths import StrPath, walk
+from ..files.pickles.read import load_pickle
+from .entry import DatasetOptions
+from .open import PICKLE_SUFFIXES, has_dataset_layout
+
+_LIST_SUFFIXES = (".txt", ".lst", ".list")
+_DATASET_SUFFIXES = (*PICKLE_SUFFIXES, ".json", ".yaml", ".yml", ".names")
+
+
+class PathKind(Enum):
+    DATASET = "dataset"
+    IMAGE_LIST = "image list"
+    IMAGE = "image"
+    IMAGE_FOLDER = "folder of images"
+
+
+def kind_of(location: StrPath, options: DatasetOptions) -> PathKind:
+    """For a path that stands for images. A folder in which labels merely lie beside them is a folder of images."""
+    path = Path(location)
+    suffix = path.suffix.lower()
+    if path.is_dir():
+        if options.split or options.images or options.image_list or has_dataset_layout(path):
+            return PathKind.DATASET
+        labels_alone = not any(walk(path, IMAGE_SUFFIXES)) and any(walk(path, (".xml", ".names")))
+        return PathKind.DATASET if labels_alone else PathKind.IMAGE_FOLDER
+    if suffix in _LIST_SUFFIXES:
+        return PathKind.IMAGE_LIST
+    if suffix in _DATASET_SUFFIXES:
+        return PathKind.DATASET
+    if suffix not in IMAGE_SUFFIXES and not path.exists():
+        raise FrcnnError(f"{path}: no such file or folder")
+    return PathKind.IMAGE
+
+
+def holds_dataset(location: StrPath) -> bool:
+    """Whether an existing path is a dataset, as opposed to proposals, which can be JSON or a pickle too."""
+    path = Path(location)
+    suffix = path.suffix.lower()
+    if path.is_dir() or suffix in (".yaml", ".yml", ".names", ".txt", ".xml"):
+        return True
+    with open(path, "rb") as file:
+        start = file.read(4096).removeprefix(b"\xef\xbb\xbf").lstrip()
+    if suffix == ".json":
+        return start.startswith(b"{") and not start.startswith(b'{"image":')
+    if suffix in (".jsonl", ".mat") or start[:1] in (b"{", b"["):
+        return False
+    content = load_pickle(path, "a proposals file, a minibatch or a dataset")
+    return isinstance(content, list | tuple) and any(isinstance(item, dict) for item in content)
