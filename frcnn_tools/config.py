@@ -2,9 +2,10 @@
 
 import difflib
 import math
+import os
 import reprlib
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
@@ -51,7 +52,18 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     bbox_normalize_means: Four = (0.0, 0.0, 0.0, 0.0)
     bbox_normalize_stds: tuple[Positive, Positive, Positive, Positive] = (0.1, 0.1, 0.2, 0.2)
 
-    # None leaves the model's own value.
+    rpn_positive_overlap: Overlap = 0.7
+    rpn_negative_overlap: Fraction = 0.3
+    rpn_clobber_positives: bool = False
+    rpn_fg_fraction: Fraction = 0.5
+    rpn_batchsize: Annotated[int, Meta(ge=1)] = 256
+    rpn_bbox_inside_weights: Four = (1.0, 1.0, 1.0, 1.0)
+    rpn_positive_weight: Annotated[float, Meta(ge=-1e9, lt=1)] = -1.0
+    dontcare_area_intersection_hi: Annotated[float, Meta(ge=0, le=1e9)] = 0.5
+    preclude_hard_samples: bool = True
+    anchor_grid_rounding: Literal["floor", "ceil"] = "floor"
+
+    # None leaves the model's own value or, in training, the standard anchors.
     test_scales: tuple[Side] | None = None
     test_max_size: Side | None = None
     test_rpn_nms_thresh: Fraction | None = None
@@ -81,7 +93,9 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
             raise SettingError(
                 f"TRAIN.BG_THRESH_LO ({self.bg_thresh_lo}) is above TRAIN.BG_THRESH_HI ({self.bg_thresh_hi})"
             )
-        for field in ("pixel_means", "bbox_inside_weights", "bbox_normalize_means"):
+        if self.rpn_positive_weight == 0:
+            raise SettingError("TRAIN.RPN_POSITIVE_WEIGHT is between 0 and 1, or -1 for equal weights, not 0")
+        for field in ("pixel_means", "bbox_inside_weights", "bbox_normalize_means", "rpn_bbox_inside_weights"):
             if not all(map(math.isfinite, getattr(self, field))):
                 raise SettingError(f"{key_of(field)} must be finite, not {getattr(self, field)}")
 
@@ -98,10 +112,22 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
             if field.startswith(("bbox_thresh", "bbox_normalize"))
         )
 
-    def training_settings(self) -> dict[str, Any]:
-        """What affects minibatches, by key."""
-        values = {key: getattr(self, field) for key, field in _FIELDS.items() if not key.startswith(("TEST", "ANCHOR"))}
+    def batch_settings(self) -> dict[str, Any]:
+        """What affects every minibatch, by key."""
+        fields = (field for field in _FIELDS.values() if not field.startswith(("test_", *_ANCHOR_TARGET_FIELDS)))
+        values = {key_of(field): getattr(self, field) for field in fields}
         return values | {"TRAIN.IMS_PER_BATCH": self.images_per_batch}
+
+    def anchor_target_settings(self) -> dict[str, Any]:
+        """What affects only anchor targets, by key. A key with no value is left out."""
+        values = {
+            key: getattr(self, field) for key, field in _FIELDS.items() if field.startswith(_ANCHOR_TARGET_FIELDS)
+        }
+        return {key: value for key, value in values.items() if value is not None}
+
+
+# What the library's `config` arguments take: a Config, a dict of keys, a YAML file's path, or None for the defaults.
+ConfigLike = Config | Mapping[str, Any] | StrPath | None
 
 
 def key_of(field: str) -> str:
@@ -112,6 +138,7 @@ def key_of(field: str) -> str:
 
 _DEFAULTS = Config()
 _FIELDS = {key_of(field): field for field in Config.__struct_fields__ if field != "given"}
+_ANCHOR_TARGET_FIELDS = ("anchor_", "rpn_", "dontcare_", "preclude_")
 _LISTS = ("scales", "means", "stds", "weights", "sizes", "ratios", "strides")
 # The solver, logging, network and detection keys of TFFRCNN, py-faster-rcnn and tf-faster-rcnn.
 _PASSED_OVER = {
@@ -120,10 +147,8 @@ _PASSED_OVER = {
         "": """DATA_DIR DEDUP_BOXES EPS EXP_DIR GPU_ID IS_EXTRAPOLATING IS_MULTISCALE IS_RPN LOG_DIR MATLAB MODELS_DIR
             NCLASSES NET_NAME POOLING_MODE POOLING_SIZE REGION_PROPOSAL ROOT_DIR RPN_CHANNELS SUBCLS_NAME USE_E2E_TF
             USE_GPU_NMS""",
-        "TRAIN.": """ASPECTS BIAS_DECAY DISPLAY DONTCARE_AREA_INTERSECTION_HI DOUBLE_BIAS GAMMA KERNEL_SIZE
-            LEARNING_RATE LOG_IMAGE_ITERS MOMENTUM OHEM PRECLUDE_HARD_SAMPLES PROPOSAL_METHOD RPN_BATCHSIZE
-            RPN_BBOX_INSIDE_WEIGHTS RPN_CLOBBER_POSITIVES RPN_FG_FRACTION RPN_MIN_SIZE RPN_NEGATIVE_OVERLAP
-            RPN_NMS_THRESH RPN_POSITIVE_OVERLAP RPN_POSITIVE_WEIGHT RPN_POST_NMS_TOP_N RPN_PRE_NMS_TOP_N SCALES_BASE
+        "TRAIN.": """ASPECTS BIAS_DECAY DISPLAY DOUBLE_BIAS GAMMA KERNEL_SIZE LEARNING_RATE LOG_IMAGE_ITERS MOMENTUM
+            OHEM PROPOSAL_METHOD RPN_MIN_SIZE RPN_NMS_THRESH RPN_POST_NMS_TOP_N RPN_PRE_NMS_TOP_N SCALES_BASE
             SNAPSHOT_INFIX SNAPSHOT_ITERS SNAPSHOT_KEPT SNAPSHOT_PREFIX SOLVER STEPSIZE SUMMARY_INTERVAL TRUNCATED
             USE_ALL_GT USE_GT USE_PREFETCH WEIGHT_DECAY""",
         "TEST.": "BBOX_REG HAS_RPN MODE NMS PROPOSAL_METHOD RPN_TOP_N SVM",
@@ -142,11 +167,11 @@ def _flatten(settings: Mapping[Any, Any]) -> Iterable[tuple[str, Any]]:
 
 def _convert(key: str, value: Any, where: str) -> Any:
     field = _FIELDS[key]
+    value = value.tolist() if hasattr(value, "tolist") else value
     if field.endswith(_LISTS):
         # People type 600, 400,600 and (600,) for lists; the originals' means are a (1, 1, 3) array.
         if isinstance(value, str):
             value = parse_yaml(f"[{value.strip('()')}]", where + key)
-        value = value.tolist() if hasattr(value, "tolist") else value
         match value:
             case [[[_, _, _] as means]]:
                 value = means
@@ -157,6 +182,18 @@ def _convert(key: str, value: Any, where: str) -> Any:
         return msgspec.convert(value, Config.__annotations__[field], strict=False)
     except msgspec.ValidationError as error:
         raise SettingError(f"{where}{key} cannot be {reprlib.repr(value)}: {error}") from None
+
+
+def _read_keys(settings: Mapping[Any, Any], where: str) -> dict[str, Any]:
+    """The checked values, by field."""
+    values = {}
+    for key, value in _flatten(settings):
+        if key in _FIELDS:
+            values[_FIELDS[key]] = _convert(key, value, where)
+        elif key not in _PASSED_OVER:
+            nearest = difflib.get_close_matches(key.upper(), [*_FIELDS, *_PASSED_OVER], 1, 0)[0]
+            raise SettingError(f"{where}unknown key {key}; did you mean {nearest}?")
+    return values
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
@@ -175,12 +212,22 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
 
 def load_config(path: StrPath | None = None, settings: Mapping[str, Any] | None = None) -> Config:
     """The defaults, then the YAML file at `path`, then `settings` such as {"TRAIN.BATCH_SIZE": 64}."""
-    values = {}
-    for where, source in ((f"{path}: ", read_yaml(path) if path else {}), ("", settings or {})):
-        for key, value in _flatten(source):
-            if key in _FIELDS:
-                values[_FIELDS[key]] = _convert(key, value, where)
-            elif key not in _PASSED_OVER:
-                nearest = difflib.get_close_matches(key.upper(), [*_FIELDS, *_PASSED_OVER], 1, 0)[0]
-                raise SettingError(f"{where}unknown key {key}; did you mean {nearest}?")
+    if not isinstance(path, str | os.PathLike | None) or not isinstance(settings, Mapping | None):
+        raise SettingError("load_config takes a YAML file's path, and a dict of keys as settings=")
+    values = _read_keys(read_yaml(path), f"{path}: ") if path else {}
+    overrides = _read_keys(settings or {}, "")
+    # Both keys give the anchors' sizes, so the file's must not outlive the other.
+    if "anchor_scales" in overrides:
+        values.pop("anchor_sizes", None)
+    values |= overrides
     return Config(**values, given=frozenset(values))
+
+
+def as_config(config: ConfigLike) -> Config:
+    if isinstance(config, Config):
+        return config
+    if isinstance(config, Mapping):
+        return load_config(settings=config)
+    if isinstance(config, str | os.PathLike | None):
+        return load_config(config)
+    raise SettingError(f"config is a Config, a dict of keys or a YAML file's path, not {reprlib.repr(config)}")

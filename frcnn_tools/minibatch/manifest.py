@@ -73,7 +73,7 @@ def outline(batches: Minibatches) -> Manifest:
         for array in (entry.boxes, entry.classes, entry.hard, entry.dontcare, entry.max_overlaps, entry.targets):
             digest.update(b"" if array is None else array.tobytes())
     build = batches.build
-    settings = batches.config.training_settings() | {
+    settings = batches.config.batch_settings() | {
         "RNG_SEED": build.seed,
         "mode": "rpn" if batches.config.has_rpn else "roi",
         "shuffle": batches.shuffle,
