@@ -16,11 +16,11 @@ TASKS = {
     "demo": ("demo", [["examples/demo.py"]]),
     "test": ("dev", [["-m", "pytest"]]),
     "lint": (
-        "dev,torch,recipe",
+        "dev,torch,train",
         [["-m", "ruff", "check"], ["-m", "ruff", "format", "--check"], ["-m", "mypy"], IMPORT_LINTER],
     ),
     "benchmark": ("dev,torch", [["-m", "benchmarks"]]),
-    "train": ("recipe", [["-m", "models.recipe"]]),
+    "train": ("train", [["-m", "models.recipe"]]),
 }
 
 

@@ -1,8 +1,9 @@
 """All that the commands print: reports to stdout; progress, notes and summaries to stderr."""
 
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -54,6 +55,8 @@ def report_dataset(dataset: "Dataset") -> None:
 
     for what, count in dataset.adjusted.items():
         say(f"adjusted: {what}: {count:,}")
+    for finding in dataset.findings:
+        warn(f"warning: {finding.message}")
     if dataset.dropped:
         warn("\n  ".join([f"dropped {counted(len(dataset.dropped), 'bad entry')}:", *error_lines(dataset.dropped)]))
 
@@ -65,6 +68,8 @@ def resumable() -> Iterator[None]:
         yield
     except KeyboardInterrupt:
         raise FrcnnError("interrupted; add --resume to the same command to finish") from None
+    except BrokenPipeError:
+        raise
     except OSError as error:
         raise FrcnnError(
             f"cannot write the output: {error.strerror or error}; put that right, then add --resume"
@@ -92,19 +97,22 @@ class Progress:
         if self._bar is not None:
             self._bar.close()
 
+    @property
+    def done(self) -> int:
+        return self._before + self._timer.calls
+
     def step(self, stages: Mapping[str, float] | None = None) -> None:
         timer = self._timer
         average = timer.toc()
         timer.tic()
         for name, seconds in (stages or {}).items():
             self._stages[name] = self._stages.get(name, 0) + seconds
-        done = self._before + timer.calls
         if self._bar is not None:
             self._bar.set_postfix_str(f"{average:.3f}s/{self._unit}", refresh=False)
             self._bar.update()
-        elif done == self._total or timer.total_time - self._last_line >= _SECONDS_BETWEEN_LINES:
+        elif self.done == self._total or timer.total_time - self._last_line >= _SECONDS_BETWEEN_LINES:
             self._last_line = timer.total_time
-            say(f"{self._label}: {done}/{self._total} {average:.3f}s")
+            say(f"{self._label}: {self.done}/{self._total} {average:.3f}s")
 
     def say(self, message: str) -> None:
         """A warning, clear of the bar."""
@@ -112,10 +120,28 @@ class Progress:
             self._bar.clear()
         warn(message)
 
-    def summarize(self) -> None:
-        calls, seconds = self._timer.calls, self._timer.total_time
+    def summarize(self, seconds: float | None = None) -> None:
+        calls, seconds = self._timer.calls, seconds or self._timer.total_time
         if calls:
             say(f"{counted(calls, self._unit)} in {seconds:.2f} s ({calls / seconds:,.1f} a second)")
         if self._stages:
             times = ", ".join(f"{name} {1000 * total / calls:.1f} ms" for name, total in self._stages.items())
             say(f"a worker's time for each {self._unit}: {times}")
+
+
+@contextmanager
+def progress_of(label: str, unit: str) -> Iterator[Callable[[int, int], None]]:
+    """Yields the `progress(done, total)` that library calls take, and prints the summary after a call that succeeds."""
+    shown: Progress | None = None
+    start = time.perf_counter()
+
+    def report(done: int, total: int) -> None:
+        nonlocal shown
+        shown = shown or stack.enter_context(Progress(label, unit, total))
+        while shown.done < done:
+            shown.step()
+
+    with ExitStack() as stack:
+        yield report
+    if shown:
+        shown.summarize(time.perf_counter() - start)

@@ -3,10 +3,14 @@
 Boxes are float32 (N, 4): x1 y1 x2 y2, 0-based and inclusive. Images are uint8 BGR (H, W, 3).
 """
 
+import os
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .check import CheckReport as CheckReport
+    from .check import check_dataset as check_dataset
     from .config import Config as Config
     from .config import load_config as load_config
     from .datasets.entry import Dataset as Dataset
@@ -15,6 +19,8 @@ if TYPE_CHECKING:
     from .files.images import read_image as read_image
     from .minibatch.blobs import get_minibatch as get_minibatch
     from .minibatch.schedule import Minibatches as Minibatches
+    from .proposals.audit.run import audit_dataset as audit_dataset
+    from .proposals.audit.suspect import Suspect as Suspect
     from .proposals.formats.table import read_proposals as read_proposals
     from .proposals.generate import im_proposals as im_proposals
     from .proposals.generate import imdb_proposals as imdb_proposals
@@ -25,8 +31,15 @@ if TYPE_CHECKING:
     from .rpn.proposer import Proposals as Proposals
     from .timer import Timer as Timer
 
+# ONNX Runtime reports to its makers unless this is set before it starts. Every way into the library passes here,
+# a Dask worker's included. Once it has started, only its later events can be stopped.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+if os.environ["ORT_DISABLE_TELEMETRY"] == "1" and sys.modules.get("onnxruntime"):
+    sys.modules["onnxruntime"].disable_telemetry_events()
+
 # Loaded on first use, so that `frcnn --help` and each command import only what they need.
 _HOMES = {
+    "CheckReport": "check",
     "Config": "config",
     "Dataset": "datasets.entry",
     "Entry": "datasets.entry",
@@ -34,7 +47,10 @@ _HOMES = {
     "Minibatches": "minibatch.schedule",
     "Proposals": "rpn.proposer",
     "SelectiveSearch": "proposals.selective_search",
+    "Suspect": "proposals.audit.suspect",
     "Timer": "timer",
+    "audit_dataset": "proposals.audit.run",
+    "check_dataset": "check",
     "evaluate_recall": "proposals.recall",
     "get_minibatch": "minibatch.blobs",
     "im_proposals": "proposals.generate",

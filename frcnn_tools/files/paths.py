@@ -1,31 +1,45 @@
 """Lists folders, and relates paths to one another."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from .ledger import ASSETS, written_by_visualize
+from .written import written_names
 
 StrPath = str | os.PathLike[str]
 
 
-def walk(folder: StrPath, suffixes: tuple[str, ...], _above: tuple[str, ...] = ()) -> Iterator[str]:
-    """Paths below `folder`, relative and with `/`, in a stable order.
-
-    Leaves out hidden files, circular links, and what `frcnn visualize` wrote in a subfolder.
-    """
+def _scan(folder: str, suffixes: tuple[str, ...], above: tuple[str, ...]) -> Iterator[tuple[str, bool]]:
+    """Each path, and whether a subfolder's record says that we wrote it."""
     real = os.path.realpath(folder)
-    if real in _above:
+    if real in above:
         return
     with os.scandir(folder) as scan:
-        found = sorted((item.name, item.is_dir()) for item in scan if not item.name.startswith("."))
-    ours = written_by_visualize(Path(folder)) if _above and (ASSETS, True) in found else ()
+        found = sorted((item.name, item.is_dir()) for item in scan)
+    ours = written_names(Path(folder), (name for name, _ in found)) if above else ()
     for name, is_folder in found:
+        if name.startswith("."):
+            continue
         if is_folder:
-            inside = (f"{name}/{below}" for below in walk(os.path.join(folder, name), suffixes, (*_above, real)))
-            yield from (path for path in inside if path not in ours)
-        elif name.lower().endswith(suffixes) and name not in ours:
-            yield name
+            for below, written in _scan(os.path.join(folder, name), suffixes, (*above, real)):
+                path = f"{name}/{below}"
+                yield path, written or path in ours
+        elif name.lower().endswith(suffixes):
+            yield name, name in ours
+
+
+def walk(
+    folder: StrPath, suffixes: tuple[str, ...], on_written: Callable[[str], None] = lambda path: None
+) -> Iterator[str]:
+    """Paths below `folder`, relative and with `/`, in a stable order.
+
+    Leaves out hidden files, circular links, and our own outputs in subfolders, which go to `on_written`.
+    """
+    for path, written in _scan(os.fspath(folder), suffixes, ()):
+        if written:
+            on_written(path)
+        else:
+            yield path
 
 
 def without_suffix(path: str) -> str:
