@@ -1,68 +1,109 @@
-"""Non-maximum suppression, by ONNX Runtime's operator, which stops as soon as it has enough boxes."""
+"""Non-maximum suppression, whose cost follows the pairs of boxes that overlap, and not the square of the boxes.
+
+Boxes are continuous corners, best first. Axes: N boxes; E pairs of boxes; P passes.
+"""
 
 import math
 from collections.abc import Sequence
-from functools import cache
-from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-import onnxruntime
 
 from .scores import top_indices
 
-_SUPPRESSED = -1.0
-_FIRST_PASS_SHARE = 0.75
+_SUPPRESSED = np.float32(-1)
+_OUTWARDS = np.array([-1, -1, 1, 1], np.float32)
+# Boxes are taken a batch at a time, until enough are final. The limit bounds the pairs that a batch can have.
+_FIRST_BATCH_PER_TOP = 3
+_BATCH_LIMIT = 3072
 
 
-@cache
-def _session() -> onnxruntime.InferenceSession:
-    """nms.onnx is that one operator; tests/rpn/test_nms.py holds its source."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(Path(__file__).with_name("nms.onnx"), options, ["CPUExecutionProvider"])
+class Pairs(NamedTuple):
+    better: np.ndarray  # (E,), the lower index
+    worse: np.ndarray  # (E,)
+    overlaps: np.ndarray  # (E,), their IoU
 
 
-def nms(corners: np.ndarray, threshold: float, top: int) -> np.ndarray:
-    """Indices of the first `top` survivors of continuous corners (N, 4), best first. IoU > `threshold` suppresses."""
-    feeds = {
-        "boxes": corners[None],
-        "scores": np.arange(len(corners), 0, -1, dtype=np.float32)[None, None],
-        "top": np.array([top], np.int64),
-        "threshold": np.array([threshold], np.float32),
-    }
-    return np.asarray(_session().run(None, feeds)[0][:, 2])
+def overlapping_pairs(corners: np.ndarray, threshold: float) -> Pairs:
+    """Each pair of float32 corners (N, 4) whose IoU is above `threshold`, once.
+
+    Such boxes have areas within a factor of `threshold`, and centres a fraction of a width apart. So boxes are sorted
+    into bands by area and then by x, and each is measured against a short run of its own band and one of the next.
+    """
+    ratio = 1.001 / max(threshold, 1e-6)  # a little too wide, so that rounding loses no pair
+    x1, y1, x2, y2 = corners.T
+    widths = x2 - x1
+    areas = widths * (y2 - y1)
+    centres, reach = (x1.astype(np.float64) + x2) / 2, widths * ((ratio - 1) / 2)
+    band_length = np.ptp(centres) + reach.max() + 1
+    keys = np.floor(np.log(np.maximum(areas, 1e-12)) / math.log(ratio)) * band_length + centres
+    order = keys.argsort()
+    keys, reach, areas, places = keys[order], reach[order], areas[order], np.arange(len(order))
+    starts = np.concatenate([places + 1, keys.searchsorted(keys + band_length - reach)])
+    ends = keys.searchsorted(np.concatenate([keys + reach, keys + band_length + reach]), "right")
+    counts = np.maximum(ends - starts, 0)
+    first = np.concatenate([places, places]).repeat(counts)
+    second = (ends - counts.cumsum()).repeat(counts)
+    second += np.arange(len(second))
+
+    # With x1 and y1 negated, one minimum gives all four edges of the intersection.
+    edges = corners.take(order, 0) * _OUTWARDS
+    shared = edges.take(first, 0)
+    np.minimum(shared, edges.take(second, 0), out=shared)
+    overlaps = shared[:, 0] + shared[:, 2]
+    overlaps *= np.maximum(shared[:, 1] + shared[:, 3], 0)
+    unions = areas.take(first)
+    unions += areas.take(second)
+    unions -= overlaps
+    found = np.flatnonzero(overlaps > unions * np.float32(threshold))
+    first, second = order.take(first.take(found)), order.take(second.take(found))
+    return Pairs(np.minimum(first, second), np.maximum(first, second), overlaps.take(found) / unions.take(found))
 
 
-def _grade(
-    corners: np.ndarray, scores: np.ndarray, passes: Sequence[tuple[float, float]], first_top: int, top: int
-) -> tuple[np.ndarray, float]:
-    """New scores (N,), and the cutoff above which they are all final. A full pass cuts the later ones short."""
-    graded, cutoff = np.full(len(scores), _SUPPRESSED, np.float32), _SUPPRESSED
-    for number, (threshold, weight) in enumerate(passes):
-        weighted, enough = scores * weight, top if number else first_top
-        kept = nms(corners[: np.count_nonzero(weighted >= cutoff)], threshold, enough)
-        graded[kept] = np.maximum(graded[kept], weighted[kept])
-        if len(kept) == enough:
-            cutoff = weighted[kept[-1]]
-    return graded, cutoff
+def _survivors(entrants: np.ndarray, pairs: Pairs, thresholds: np.ndarray) -> np.ndarray:
+    """Which `entrants` (P, N) of each pass greedy suppression keeps. All passes are settled together."""
+    count = entrants.shape[1]
+    by_pass = [np.flatnonzero(pairs.overlaps > threshold) for threshold in thresholds]
+    better, worse = (
+        np.concatenate([side.take(chosen) + number * count for number, chosen in enumerate(by_pass)])
+        for side in (pairs.better, pairs.worse)
+    )
+    alive = entrants.flatten()
+    while len(undecided := np.flatnonzero(alive.take(better) & alive.take(worse))):
+        better, worse = better.take(undecided), worse.take(undecided)
+        # A box that no living box can suppress is sure to stay, so the boxes that it suppresses are sure to go.
+        sure = alive.copy()
+        sure[worse] = False
+        alive[worse.compress(sure.take(better))] = False
+    return alive.reshape(entrants.shape)
 
 
 def graded_nms(
     corners: np.ndarray, scores: np.ndarray, passes: Sequence[tuple[float, float]], top: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Indices and new scores of the best `top` boxes, given best first, after several passes of (threshold, weight).
+    """Indices and new scores of the best `top` of corners (N, 4), after passes of (threshold, weight).
 
-    A strict pass at full weight keeps the first few boxes on different objects, and looser passes at lower weights let
-    near copies in further down. A smaller `top` gives a prefix of a larger one.
+    In each pass, a kept box suppresses the worse ones whose IoU with it is above the threshold. A box's score is
+    multiplied by the highest weight of a pass that keeps it. So a strict pass at full weight keeps the first few boxes on
+    different objects, and looser passes at lower weights let near copies in further down. A smaller `top` gives a prefix
+    of a larger one.
     """
-    # Time grows with the square of the boxes kept. The middle pass keeps most of the result, and the others usually
-    # make up the rest, so it goes first and stops early. The result does not depend on this.
-    middle = len(passes) // 2
-    passes = [*passes[middle:], *passes[:middle]]
-    first_top = math.ceil(_FIRST_PASS_SHARE * top) if middle else top
-    graded, cutoff = _grade(corners, scores, passes, first_top, top)
-    if first_top < top and cutoff > _SUPPRESSED and np.count_nonzero(graded > cutoff) < top:
-        graded, _ = _grade(corners, scores, passes, top, top)
-    survivors = np.flatnonzero(graded > _SUPPRESSED)
-    best = survivors[top_indices(graded[survivors], top)]
+    thresholds, weights = np.array(passes, np.float32).T
+    alive = np.ones((len(passes), len(scores)), bool)
+    graded = np.full(len(scores), _SUPPRESSED)
+    best, cutoff = np.zeros(0, np.intp), _SUPPRESSED
+    start, batch = 0, min(_FIRST_BATCH_PER_TOP * top, _BATCH_LIMIT)
+    # A pass goes on while it could still lift the next box into the top.
+    while start < len(scores) and (going := np.flatnonzero(weights * scores[start] > cutoff)).size:
+        end = start + np.count_nonzero(scores[start : start + batch] * weights.max() > cutoff)
+        members = np.flatnonzero(alive[going, :end].any(0))
+        pairs = overlapping_pairs(corners.take(members, 0), thresholds[going].min())
+        places = np.ix_(going, members)
+        alive[places] = _survivors(alive[places], pairs, thresholds[going])
+        weighted = weights[going, None] * scores[start:end]
+        graded[start:end] = np.where(alive[going, start:end], weighted, _SUPPRESSED).max(0)
+        best = top_indices(graded[:end], top)
+        best = best[graded[best] > _SUPPRESSED]
+        cutoff = graded[best[-1]] if len(best) == top else _SUPPRESSED
+        start, batch = end, max(min(2 * batch, _BATCH_LIMIT), len(best) // 2)
     return best, graded[best]
