@@ -84,17 +84,18 @@ def graded_nms(
     """Indices and new scores of the best `top` of corners (N, 4), after passes of (threshold, weight).
 
     In each pass, a kept box suppresses the worse ones whose IoU with it is above the threshold. A box's score is
-    multiplied by the highest weight of a pass that keeps it. So a strict pass at full weight keeps the first few boxes on
-    different objects, and looser passes at lower weights let near copies in further down. A smaller `top` gives a prefix
-    of a larger one.
+    multiplied by the highest weight of a pass that keeps it. So a strict pass at full weight keeps the first few boxes
+    on different objects, and looser passes at lower weights let near copies in further down. A smaller `top` gives a
+    prefix of a larger one.
     """
+    corners, scores = np.ascontiguousarray(corners, np.float32), np.asarray(scores, np.float32)
     thresholds, weights = np.array(passes, np.float32).T
     alive = np.ones((len(passes), len(scores)), bool)
     graded = np.full(len(scores), _SUPPRESSED)
     best, cutoff = np.zeros(0, np.intp), _SUPPRESSED
     start, batch = 0, min(_FIRST_BATCH_PER_TOP * top, _BATCH_LIMIT)
     # A pass goes on while it could still lift the next box into the top.
-    while start < len(scores) and (going := np.flatnonzero(weights * scores[start] > cutoff)).size:
+    while top and start < len(scores) and (going := np.flatnonzero(weights * scores[start] > cutoff)).size:
         end = start + np.count_nonzero(scores[start : start + batch] * weights.max() > cutoff)
         members = np.flatnonzero(alive[going, :end].any(0))
         pairs = overlapping_pairs(corners.take(members, 0), thresholds[going].min())
@@ -107,3 +108,8 @@ def graded_nms(
         cutoff = graded[best[-1]] if len(best) == top else _SUPPRESSED
         start, batch = end, max(min(2 * batch, _BATCH_LIMIT), len(best) // 2)
     return best, graded[best]
+
+
+def nms(corners: np.ndarray, threshold: float, top: int) -> np.ndarray:
+    """Indices of the first `top` of corners (N, 4) that survive one pass."""
+    return graded_nms(corners, np.ones(len(corners), np.float32), [(threshold, 1)], top)[0]

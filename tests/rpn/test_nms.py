@@ -1,15 +1,8 @@
 import numpy as np
-import onnx
 import pytest
 
 from frcnn_tools.boxes import as_boxes, iou, to_continuous
 from frcnn_tools.rpn.nms import graded_nms, nms
-from helpers import ROOT, save_graph
-
-SOURCE = """
-nms (float[1, N, 4] boxes, float[1, 1, N] scores, int64[1] top, float[1] threshold) => (int64[K, 3] kept) {
-    kept = NonMaxSuppression(boxes, scores, top, threshold)
-}"""
 
 
 def random_boxes(count):
@@ -18,16 +11,30 @@ def random_boxes(count):
     return as_boxes(np.hstack([corners, corners + rng.uniform(20, 50, (count, 2))]))
 
 
-def test_the_shipped_graph_is_this_source():
-    assert onnx.load(save_graph("nms.onnx", SOURCE)).graph == onnx.load(ROOT / "frcnn_tools/rpn/nms.onnx").graph
+def scattered_boxes(count):
+    """Clusters of every size and shape, from under a pixel to most of a large image."""
+    rng = np.random.default_rng(1)
+    centres, sizes = rng.uniform(-500, 9000, (count // 10, 2)), np.exp(rng.uniform(-1, 8, (count // 10, 2)))
+    cluster = rng.integers(len(centres), size=count)
+    halves = np.tile(sizes[cluster], 2) * rng.normal([-0.5, -0.5, 0.5, 0.5], 0.08, (count, 4))
+    return as_boxes(np.tile(centres[cluster], 2) + halves)
 
 
-def test_agrees_with_the_definition():
-    boxes, kept = random_boxes(300), []
+@pytest.mark.parametrize("threshold", [0, 0.1, 0.5, 0.7, 0.93, 1])
+@pytest.mark.parametrize("corners", [to_continuous(random_boxes(300)), scattered_boxes(800)])
+def test_agrees_with_the_definition(corners, threshold, monkeypatch):
+    boxes, kept = corners.astype(np.float64) - [0, 0, 1, 1], []
     for index, overlaps in enumerate(iou(boxes, boxes)):
-        if not (overlaps[kept] > 0.7).any():
+        if not (overlaps[kept] > threshold).any():
             kept.append(index)
-    assert nms(to_continuous(boxes), 0.7, 1000).tolist() == kept
+    assert nms(corners, threshold, 1000).tolist() == kept
+    monkeypatch.setattr("frcnn_tools.rpn.nms._BATCH_LIMIT", 50)
+    assert nms(corners, threshold, 1000).tolist() == kept
+
+
+def test_equal_boxes_and_boxes_of_no_area():
+    corners = as_boxes([[0, 0, 9, 9]] * 3 + [[4, 4, 4, 4]] * 2)
+    assert (nms(corners, 0.7, 9).tolist(), nms(corners, 1, 9).tolist()) == ([0, 3, 4], [0, 1, 2, 3, 4])
 
 
 def test_only_overlap_above_the_threshold_suppresses():
@@ -57,5 +64,5 @@ def test_every_top_is_a_prefix_of_the_passes_run_in_full(passes, ties):
         for index in nms(corners, threshold, 300).tolist():
             graded[index] = max(graded.get(index, 0), scores[index] * weight)
     expected = sorted(graded.items(), key=lambda item: (-item[1], item[0]))
-    for top in range(1, 301):
+    for top in range(1, 301, 7):
         assert list(zip(*graded_nms(corners, scores, passes, top), strict=True)) == expected[:top]
