@@ -1,21 +1,32 @@
-"""What sets the two bundled models apart."""
+"""What sets the bundled models apart."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
+class Stage:
+    """One cycle of training. What is left of a batch after photos and drawn scenes is of other kinds."""
+
+    steps: int
+    learning_rate: float
+    photo_share: float
+    scene_share: float
+    seed: int
+
+
+@dataclass(frozen=True)
 class Plan:
-    short_side: int
-    # Channels inside and between the blocks of each backbone stage; None keeps the whole ResNet-50.
-    backbone: tuple[tuple[int, ...], tuple[int, ...]] | None
-    feed_forward_width: int
-    decoder_layers: int
-    dense_width: int
-    tune_detr: bool
-    epochs: int
+    """The training of one dense head."""
+
+    widths: tuple[int, ...]
+    view_side: int
+    # The ranges of short sides that images are shown at.
+    photo_sides: tuple[int, int]
+    other_sides: tuple[int, int]
+    stages: tuple[Stage, ...]
 
 
 PLANS = {
-    "default": Plan(320, ((32, 80, 160, 256), (128, 384, 768, 1024)), 384, 3, 64, tune_detr=True, epochs=16),
-    "accurate": Plan(448, None, 640, 6, 96, tune_detr=False, epochs=2),
+    "default": Plan((32, 64, 64, 96), 256, (200, 380), (220, 560), (Stage(3000, 0.015, 0.45, 0.55, 1),)),
+    "accurate": Plan((48, 96, 128, 128), 320, (300, 600), (320, 800), (Stage(1500, 0.015, 0.45, 0.55, 1),)),
 }

@@ -1,0 +1,44 @@
+"""Trains the dense heads, a stage at a time."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+
+from frcnn_tools.training.export import export_model
+from frcnn_tools.training.head import DenseHead
+from frcnn_tools.training.loop import Budget, as_maps, train
+from frcnn_tools.training.trunk import Trunk
+from frcnn_tools.training.views import Sample
+
+from .mix import Mix
+from .plans import PLANS
+from .released import released_graph
+
+_MEASURED_STEPS = 8
+_STEPS_A_LINE = 250
+
+
+def dense_graphs(
+    name: str, photos: Sequence[Sample], kinds: Sequence[Sequence[Sample]], work: Path
+) -> list[onnx.ModelProto]:
+    """The trunk with its head, as it is after each stage."""
+    plan, trunk = PLANS[name], Trunk(released_graph(name, work))
+    head, graphs = None, []
+    for number, stage in enumerate(plan.stages, 1):
+        mix = Mix(plan, stage, photos, kinds)
+        maps = as_maps(trunk(view.pixels for step in range(_MEASURED_STEPS) for view in mix(step)))
+        torch.manual_seed(stage.seed)
+        head = head or DenseHead(maps, plan.widths)
+        losses, started = [], time.monotonic()
+        for step in train(head, trunk, mix, Budget(stage.steps), stage.learning_rate, work / f"{name}-{number}.pt"):
+            losses.append(step.loss)
+            if step.number % _STEPS_A_LINE == 0:
+                pace = (time.monotonic() - started) / len(losses)
+                recent = np.mean(losses[-_STEPS_A_LINE:])
+                print(f"{name}, stage {number}, step {step.number}: loss {recent:.3f}, {pace:.2f} s a step", flush=True)
+        graphs.append(export_model(trunk, head, maps))
+    return graphs

@@ -1,0 +1,31 @@
+"""The starting weights: release 0.3.0's models, whose backbones and transformers stay as they are."""
+
+import subprocess
+from pathlib import Path
+
+import onnx
+
+from frcnn_tools.training.trunk import STAGES, rename
+
+REVISION = "9eaaeff"
+QUERY_SCORES, QUERY_DISTANCES = "query_scores", "query_distances"
+# The blocks of a ResNet-50 that end its first three stages.
+_LAST_BLOCKS = (2, 6, 12)
+
+
+def released_file(name: str, work: Path) -> Path:
+    """Takes the file from this repository's history."""
+    path = work / f"released-{name}.onnx"
+    if not path.exists():
+        command = ["git", "-C", str(Path(__file__).parent), "show", f"{REVISION}:models/{name}.onnx"]
+        path.write_bytes(subprocess.check_output(command))
+    return path
+
+
+def released_graph(name: str, work: Path) -> onnx.ModelProto:
+    """With names for the tensors that the new models build on."""
+    model = onnx.load(released_file(name, work))
+    sums = [node.output[0] for node in model.graph.node if node.op_type == "QLinearAdd"]
+    stages = {sums[block]: stage for block, stage in zip(_LAST_BLOCKS, STAGES, strict=True)}
+    rename(model.graph, stages | {"scores_3": QUERY_SCORES, "distances_3": QUERY_DISTANCES})
+    return model
