@@ -14,6 +14,7 @@ from frcnn_tools.errors import FrcnnError, SettingError, printable
 
 from .check import check
 from .convert import convert
+from .export import export
 from .minibatch import minibatch
 from .model import model
 from .options import example
@@ -49,7 +50,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[propose, minibatch, visualize, roidb, check, recall, convert, model],
+    commands=[propose, minibatch, visualize, roidb, check, recall, convert, export, model],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100, "show_default": True},
     epilog=example("frcnn propose images/", "frcnn visualize --open"),
 )

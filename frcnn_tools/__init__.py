@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .boxes import box_iou as box_iou
     from .check import CheckReport as CheckReport
     from .check import check_dataset as check_dataset
     from .config import Config as Config
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from .minibatch.schedule import Minibatches as Minibatches
     from .proposals.audit.run import audit_dataset as audit_dataset
     from .proposals.audit.suspect import Suspect as Suspect
+    from .proposals.export.run import export_proposals as export_proposals
     from .proposals.formats.table import read_proposals as read_proposals
     from .proposals.generate import im_proposals as im_proposals
     from .proposals.generate import imdb_proposals as imdb_proposals
@@ -50,8 +52,10 @@ _HOMES = {
     "Suspect": "proposals.audit.suspect",
     "Timer": "timer",
     "audit_dataset": "proposals.audit.run",
+    "box_iou": "boxes",
     "check_dataset": "check",
     "evaluate_recall": "proposals.recall",
+    "export_proposals": "proposals.export.run",
     "get_minibatch": "minibatch.blobs",
     "im_proposals": "proposals.generate",
     "imdb_proposals": "proposals.generate",

@@ -1,133 +1,92 @@
-"""The one image reader. Pillow reads headers, OpenCV decodes, and both follow the same EXIF orientation."""
+"""The one image reader, and resizing. Every image becomes uint8 BGR, turned as its EXIF data says."""
 
 import io
-import struct
+import zlib
 from collections.abc import Callable
-from typing import IO, NamedTuple
 
 import cv2
 import numpy as np
-from PIL import (
-    BmpImagePlugin,
-    GifImagePlugin,
-    Image,
-    JpegImagePlugin,
-    PngImagePlugin,
-    PpmImagePlugin,
-    TiffImagePlugin,
-    WebPImagePlugin,
-)
 
 from .. import limits
 from ..errors import FrcnnError, ImageError
-from .jpeg_scans import without_detail
+from .headers import PILLOW_ERRORS, open_with_pillow, parse_header
+from .headers import Header as Header
+from .jpeg import decode_jpeg
 from .paths import StrPath
+from .pictures import IMAGE_SUFFIXES as IMAGE_SUFFIXES
+from .pixels import array_to_bgr, pillow_to_bgr
+from .pixels import as_bgr as as_bgr
 from .text import read_bytes
 
-IMAGE_SUFFIXES = (
-    ".jpg",
-    ".jpeg",
-    ".jpe",
-    ".jfif",
-    ".png",
-    ".bmp",
-    ".gif",
-    ".tif",
-    ".tiff",
-    ".webp",
-    ".ppm",
-    ".pgm",
-    ".pbm",
-    ".pnm",
-)
-
-# Called directly, because `Image.open` has a lower pixel limit of its own that only a global can raise.
-_PARSERS = (
-    JpegImagePlugin.JpegImageFile,
-    PngImagePlugin.PngImageFile,
-    BmpImagePlugin.BmpImageFile,
-    TiffImagePlugin.TiffImageFile,
-    GifImagePlugin.GifImageFile,
-    PpmImagePlugin.PpmImageFile,
-    WebPImagePlugin.WebPImageFile,
-)
-_ORIENTATION_TAG = 0x0112
 # For each EXIF orientation, `cv2.flip`'s code, applied after the transposition that 5 to 8 need.
 _FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}
-_REDUCED_JPEG = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
+_JPEG_REDUCTIONS = (8, 4, 2)
 
-
-class Header(NamedTuple):
-    """The size that `read_image` gives, and the EXIF orientation that it applies (1 for none)."""
-
-    width: int
-    height: int
-    orientation: int
-    format: str | None
-
-    @property
-    def turned(self) -> bool:
-        return self.orientation >= 5
-
-
-def _orientation(image: Image.Image) -> int:
-    # OpenCV and Pillow both turn a TIFF by themselves, always; it has no "exif" item.
-    if not image.info.get("exif"):
-        return 1
-    try:
-        value = image.getexif().get(_ORIENTATION_TAG, 1)
-    except (SyntaxError, ValueError, struct.error):
-        return 1
-    return int(value) if value in range(1, 9) else 1
-
-
-def _parse_header(file: IO[bytes], path: StrPath, ignore_exif: bool) -> Header:
-    for parser in _PARSERS:
-        file.seek(0)
-        try:
-            image = parser(file)
-        except (SyntaxError, OSError, ValueError, Image.DecompressionBombError):
-            continue
-        width, height = image.size
-        if width * height > limits.MAX_IMAGE_PIXELS:
-            raise ImageError(f"{path}: {width} x {height} is over the limit of {limits.MAX_IMAGE_PIXELS:,} pixels")
-        orientation = 1 if ignore_exif else _orientation(image)
-        return Header(*((height, width) if orientation >= 5 else (width, height)), orientation, image.format)
-    raise ImageError(f"{path}: cannot be decoded: not a JPEG, PNG, BMP, TIFF, GIF, PNM or WebP image")
+ScaleNeeded = Callable[[int, int], float]
 
 
 def read_header(path: StrPath, ignore_exif: bool = False) -> Header:
     try:
         with open(path, "rb") as file:
-            return _parse_header(file, path, ignore_exif)
+            return parse_header(file, path, ignore_exif)
     except OSError as error:
         raise ImageError(f"{path}: {error.strerror}") from None
 
 
-def read_reduced(
-    path: StrPath, ignore_exif: bool, scale_needed: Callable[[int, int], float]
+def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    if orientation >= 5:
+        pixels = cv2.transpose(pixels)
+    return cv2.flip(pixels, _FLIPS[orientation]) if orientation in _FLIPS else pixels
+
+
+def _decode_with_opencv(data: bytes, header: Header) -> np.ndarray:
+    flags = cv2.IMREAD_UNCHANGED if header.alpha else cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags | cv2.IMREAD_IGNORE_ORIENTATION)
+    if pixels is None:
+        raise ValueError
+    return array_to_bgr(pixels)
+
+
+def _decode(data: bytes, path: StrPath, header: Header, scale_needed: ScaleNeeded) -> np.ndarray:
+    """uint8 BGR (H, W, 3), before any EXIF orientation."""
+    if header.format == "JPEG":
+        scale = scale_needed(header.width, header.height)
+        reduction = next((factor for factor in _JPEG_REDUCTIONS if scale * factor <= 1), 1)
+        width, height = (header.height, header.width) if header.turned else (header.width, header.height)
+        return decode_jpeg(data, width, height, reduction, header.progressive)
+    if header.format == "TIFF":
+        from .tiff import decode_bands, read_layout
+
+        if (layout := read_layout(io.BytesIO(data))).bands:
+            return _upright(decode_bands(data, path), layout.orientation)
+    # Pillow knows every kind of transparency, and these formats on every system; only OpenCV keeps deep colours.
+    if header.format in ("AVIF", "HEIF") or (header.alpha and not header.deep):
+        return pillow_to_bgr(open_with_pillow(io.BytesIO(data), path))
+    return _decode_with_opencv(data, header)
+
+
+def decode_reduced(
+    data: bytes, path: StrPath, ignore_exif: bool, scale_needed: ScaleNeeded
 ) -> tuple[np.ndarray, Header]:
-    """Pixels (H, W, 3) and the full size. A JPEG is decoded only as large as `scale_needed(width, height)` asks."""
+    """`read_reduced` for a file's bytes. `path` is for messages."""
+    header = parse_header(io.BytesIO(data), path, ignore_exif)
     try:
-        data = read_bytes(path, limits.MAX_IMAGE_BYTES)
+        pixels = _decode(data, path, header, scale_needed)
+    except (cv2.error, zlib.error, *PILLOW_ERRORS):
+        raise ImageError(f"{path}: cannot be decoded: the {header.format} data is truncated or damaged") from None
+    return _upright(pixels, header.orientation), header
+
+
+def read_image_bytes(path: StrPath) -> bytes:
+    try:
+        return read_bytes(path, limits.MAX_IMAGE_BYTES)
     except FrcnnError as error:
         raise ImageError(str(error)) from None
-    header = _parse_header(io.BytesIO(data), path, ignore_exif)
-    scale = scale_needed(header.width, header.height) if header.format == "JPEG" else 1
-    mode = next((mode for factor, mode in _REDUCED_JPEG.items() if scale * factor <= 1), cv2.IMREAD_COLOR)
-    if mode == cv2.IMREAD_REDUCED_COLOR_8:
-        data = without_detail(data)
-    try:
-        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), mode | cv2.IMREAD_IGNORE_ORIENTATION)
-    except cv2.error:
-        pixels = None
-    if pixels is None:
-        raise ImageError(f"{path}: cannot be decoded: the {header.format} data is truncated or damaged")
-    if header.turned:
-        pixels = cv2.transpose(pixels)
-    if header.orientation in _FLIPS:
-        pixels = cv2.flip(pixels, _FLIPS[header.orientation])
-    return pixels, header
+
+
+def read_reduced(path: StrPath, ignore_exif: bool, scale_needed: ScaleNeeded) -> tuple[np.ndarray, Header]:
+    """Pixels (H, W, 3) and the full size. A JPEG is decoded only as large as `scale_needed(width, height)` asks."""
+    return decode_reduced(read_image_bytes(path), path, ignore_exif, scale_needed)
 
 
 def read_image(path: StrPath, ignore_exif: bool = False) -> np.ndarray:

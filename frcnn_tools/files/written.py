@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 RECORD_SUFFIX = ".written"
-_STAMPED_BYTES = 1 << 16
+_PICTURES, _STAMPED_BYTES = (".jpg", ".jpeg", ".png"), 1 << 14
 _RELEASE_030_NAME = re.compile(r"index\.html|[\w.-]+\.jpg|gallery/[\w-]+\.(jpg|js|css)")
 
 Record = set[tuple[str, str | None]]  # a path below the folder, with `/`, and its stamp if one was kept
@@ -23,7 +23,9 @@ def stamp(path: str | Path) -> str:
     if os.path.islink(path):
         return "link"
     with open(path, "rb", buffering=0) as file:
-        return f"{os.fstat(file.fileno()).st_size} {zlib.crc32(file.read(_STAMPED_BYTES)):x}"
+        # A label can be corrected without a change of length; a picture cannot, so its start will do.
+        content = file.read(_STAMPED_BYTES) if os.fspath(path).lower().endswith(_PICTURES) else file.read()
+        return f"{os.fstat(file.fileno()).st_size} {zlib.crc32(content):x}"
 
 
 def encode_record(record: Record) -> bytes:

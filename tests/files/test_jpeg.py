@@ -8,7 +8,7 @@ from PIL import Image
 
 from frcnn_tools.errors import ImageError
 from frcnn_tools.files.images import read_reduced
-from frcnn_tools.files.jpeg_scans import without_detail
+from frcnn_tools.files.jpeg import without_detail
 from helpers import labelled_folder, run, write_image
 
 
