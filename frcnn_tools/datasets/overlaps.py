@@ -11,14 +11,14 @@ def overlaps_of(entry: Entry) -> tuple[np.ndarray, np.ndarray]:
     """Each row's best IoU with an object (N,) float32, and that object's class (N,); 0 where it touches none."""
     if entry.max_overlaps is not None and entry.max_classes is not None:
         return entry.max_overlaps, entry.max_classes
-    objects = np.flatnonzero(entry.classes)
-    if not len(objects):
-        return np.zeros(len(entry.boxes), np.float32), entry.classes
-    best, nearest = best_match(entry.boxes, entry.boxes[objects])
-    classes = entry.classes[objects][nearest] * (best > 0)
-    # Two objects on the same spot each keep their own class.
-    classes[objects] = entry.classes[objects]
-    return best.astype(np.float32), classes
+    is_object = entry.classes > 0
+    # An object's best match is itself, so only proposals need a search.
+    overlaps, classes = is_object.astype(np.float32), entry.classes.copy()
+    objects, proposals = np.flatnonzero(is_object), np.flatnonzero(~is_object)
+    if len(objects) and len(proposals):
+        best, nearest = best_match(entry.boxes.take(proposals, 0), entry.boxes.take(objects, 0))
+        overlaps[proposals], classes[proposals] = best, entry.classes[objects][nearest] * (best > 0)
+    return overlaps, classes
 
 
 def candidate_rows(overlaps: np.ndarray, config: Config) -> tuple[np.ndarray, np.ndarray]:

@@ -1,23 +1,31 @@
-"""Writes .npz files straight from the arrays' memory.
+"""Writes and reads .npz files straight from and into the arrays' memory.
 
-`np.savez` copies each array twice, stamps the time into the file, and spends as long on its checksum as on writing.
+`np.savez` and `np.load` copy each array twice, and spend as long on its checksum as on the file.
 """
 
 import io
+import os
 import struct
+import zipfile
 from collections.abc import Mapping
 from typing import BinaryIO
 
 import numpy as np
 from zlib_ng.zlib_ng import crc32
 
+from ..errors import FrcnnError
+from .paths import StrPath
+
 # From the ZIP specification (APPNOTE 4.3.7, 4.3.12 and 4.3.16). Without ZIP64, sizes and offsets have 32 bits.
 MAX_BYTES = 2**32 - 2**16
 _VERSION = 20
 _FIRST_OF_1980 = 0x21
+_LONGEST_HEADER = 4096
+_DAMAGE = (zipfile.BadZipFile, struct.error, ValueError, TypeError, NotImplementedError)
 
 
-def write_npz(file: BinaryIO, arrays: Mapping[str, np.ndarray]) -> None:
+def write_npz(file: BinaryIO, arrays: Mapping[str, np.ndarray], comment: bytes = b"") -> None:
+    """`comment` is the ZIP archive's own, which NumPy passes over."""
     directory, offset = b"", 0
     for key, array in arrays.items():
         data = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
@@ -31,4 +39,44 @@ def write_npz(file: BinaryIO, arrays: Mapping[str, np.ndarray]) -> None:
         )
         directory += b"PK\1\2" + struct.pack("<H", _VERSION) + shared + struct.pack("<3H2I", 0, 0, 0, 0, offset) + name
         offset += file.write(b"PK\3\4" + shared + name + header) + file.write(data)
-    file.write(directory + b"PK\5\6" + struct.pack("<4H2IH", 0, 0, len(arrays), len(arrays), len(directory), offset, 0))
+    totals = struct.pack("<4H2IH", 0, 0, len(arrays), len(arrays), len(directory), offset, len(comment))
+    file.write(directory + b"PK\5\6" + totals + comment)
+
+
+def read_comment(path: StrPath) -> bytes:
+    """Empty if the file has none, or is no archive."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.comment
+    except (OSError, *_DAMAGE):
+        return b""
+
+
+def _read_array(file: io.BufferedReader, member: zipfile.ZipInfo) -> np.ndarray:
+    if member.compress_type != zipfile.ZIP_STORED:
+        raise ValueError(f"{member.filename} is compressed")
+    file.seek(member.header_offset)
+    signature, name_length, extra_length = struct.unpack("<4s22x2H", file.read(30))
+    if signature != b"PK\3\4" or file.read(name_length) != member.filename.encode():
+        raise ValueError(f"{member.filename} has lost its header")
+    if file.seek(extra_length, os.SEEK_CUR) + member.file_size > os.fstat(file.fileno()).st_size:
+        raise ValueError(f"{member.filename} is cut short")
+    content = np.empty(member.file_size, np.uint8)
+    file.readinto(content.data)
+    if crc32(content.data) != member.CRC:
+        raise ValueError(f"{member.filename} fails its checksum")
+    header = io.BytesIO(content[:_LONGEST_HEADER].tobytes())
+    np.lib.format.read_magic(header)
+    shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(header)
+    return content[header.tell() :].view(dtype).reshape(shape, order="F" if fortran_order else "C")
+
+
+def read_npz(path: StrPath) -> dict[str, np.ndarray]:
+    """The arrays of an uncompressed file, each held to its checksum."""
+    try:
+        with open(path, "rb") as file, zipfile.ZipFile(file) as archive:
+            return {member.filename.removesuffix(".npy"): _read_array(file, member) for member in archive.infolist()}
+    except OSError as error:
+        raise FrcnnError(f"{path}: {error.strerror}") from None
+    except _DAMAGE as error:
+        raise FrcnnError(f"{path} is damaged: {error}") from None

@@ -1,167 +1,130 @@
-"""`frcnn minibatch`: writes batches to a folder that shards can share and a killed run can resume.
+"""`frcnn minibatch`: writes batches to a folder that shards can share and a later run can bring up to date."""
 
-Each batch appears by a rename, and manifest.json appears last. Until then a hidden outline of it says what the folder
-is for, and which of its files are ours.
-"""
-
-import math
-import os
-import re
-import shutil
 import uuid
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
-import msgspec
-import numpy as np
-
-from ..errors import FrcnnError, SettingError
+from ..errors import FrcnnError, SettingError, counted
 from ..files.npz import MAX_BYTES, write_npz
-from ..files.outputs import locked, remove_if_empty, stamp_files, whole_file
+from ..files.outputs import output_folder, whole_file
+from ..files.paths import StrPath
+from ..runs.fingerprints import fingerprint
 from ..runs.parallel import Shard, ordered_map
 from ..timer import Stages
-from .blobs import data_shape
-from .manifest import MANIFEST, Manifest, batch_name, complete, outline, read_manifest, scales_of
-from .schedule import BatchBuilder, Minibatches, Plan
-
-PENDING = ".frcnn-pending.json"
-_SAMPLED_BATCHES = 200
-_FILE_OVERHEAD = 4096
-_SETUP_WAIT_SECONDS = 600
+from .disk_space import batch_bytes
+from .folder import DumpFolder
+from .manifest import PENDING as PENDING
+from .manifest import batch_name, complete, outline
+from .schedule import Minibatches, Plan
+from .stamps import Stamper, is_intact, read_stamp
 
 
-def human_size(size: float) -> str:
-    power = min(4, int(math.log10(max(size, 1)) // 3))
-    return f"{size / 1000**power:,.{1 if power else 0}f} {('bytes', 'kB', 'MB', 'GB', 'TB')[power]}"
+class DumpReport(NamedTuple):
+    """What one call of `write_minibatches` did. The dump is finished when nothing is `awaited`."""
 
-
-def batch_bytes(batches: Minibatches) -> float:
-    """The mean size of a batch's file, estimated from the first epoch."""
-    config, sizes = batches.config, []
-    for index in range(0, batches.epoch_length, -(-batches.epoch_length // _SAMPLED_BATCHES)):
-        shape = data_shape(
-            [(entry.width, entry.height) for entry, _ in batches.plan(index)[1]], scales_of(batches, index)
-        )
-        sizes.append(math.prod(shape) * np.dtype(batches.build.dtype).itemsize)
-    columns = 0 if config.has_rpn else 6 + 12 * batches.roidb.num_classes * config.bbox_reg
-    return float(np.mean(sizes)) + 4 * columns * config.batch_size + _FILE_OVERHEAD
+    written: int
+    kept: int  # from an earlier run
+    awaited: int  # other shards' batches that are missing or out of date
+    batch_bytes: float  # an estimate of the mean
+    seconds: dict[str, float]  # that the workers spent in each stage
 
 
 @dataclass(frozen=True)
 class _WriteJob:
-    build: BatchBuilder
+    stamper: Stamper
     folder: Path
     scratch: Path
 
     def __call__(self, plan: Plan) -> Stages:
         stages = Stages()
-        blobs = self.build(plan, stages)
+        # Before the images are read, so that one which changes in between is done again.
+        stamp = self.stamper(plan)
+        blobs = self.stamper.build(plan, stages)
         if sum(blob.nbytes for blob in blobs.values()) > MAX_BYTES:
             raise SettingError("a batch is over the limit of 4 GiB; lower TRAIN.IMS_PER_BATCH or TRAIN.SCALES")
         # Dask may run a task twice, so the name is unique.
-        with whole_file(self.folder / batch_name(plan[0]), self.scratch / uuid.uuid4().hex, sync=False) as file:
-            write_npz(file, blobs)
+        with whole_file(self.folder / batch_name(plan.number), self.scratch / uuid.uuid4().hex, sync=False) as file:
+            write_npz(file, blobs, stamp)
         stages.finish("write")
         return stages
 
 
-class Dump:
-    """Use as: `with dump.open(...)`, then consume `dump.write(...)`."""
+def _due_stamps(batches: Minibatches, stamper: Stamper, numbers: Iterable[int]) -> dict[int, bytes]:
+    plans = list(map(batches.plan, numbers))
+    stamps = ordered_map(partial(stamper, fingerprint_of=cache(fingerprint)), plans, batches.workers)
+    return {plan.number: stamp for plan, stamp in zip(plans, stamps, strict=True)}
 
-    def __init__(self, batches: Minibatches, folder: Path, shard: Shard) -> None:
-        self.batches, self.folder, self.shard = batches, folder, shard
-        self.own = shard.of(len(batches))
-        self.done: set[int] = set()
-        self._outline = outline(batches)
-        stamp = stamp_files(str(entry.image) for entry in batches.roidb.plain)
-        self._pending = msgspec.structs.replace(self._outline, digest=self._outline.digest + stamp)
-        self._scratch = folder / f".frcnn-{shard.number}-of-{shard.total}"
-        self._lock = folder / f"{self._scratch.name}.lock"
 
-    def _present(self) -> set[int]:
-        names = (re.fullmatch(r"(\d{6}|[1-9]\d{6,})\.npz", name) for name in os.listdir(self.folder))
-        return {int(match[1]) for match in names if match}
+def _keep_what_holds(batches: Minibatches, stamper: Stamper, folder: DumpFolder, files: list[Path]) -> set[int]:
+    """Returns the numbers of the batches that `files` supply. A file whose batch has moved is renamed."""
+    due = _due_stamps(batches, stamper, folder.own)
+    wanted = set(due.values())
 
-    def _setting_up(self) -> AbstractContextManager[None]:
-        return locked(self.folder / ".frcnn-setup.lock", self.folder, _SETUP_WAIT_SECONDS)
+    def useful_stamp(path: Path) -> bytes | None:
+        stamp = read_stamp(path)
+        return stamp if stamp in wanted and is_intact(path) else None
 
-    def _exclude_others(self, keep_siblings: bool) -> None:
-        """Raises if another run is alive, and clears up after dead ones. Siblings are the other shards of this job."""
-        for lock in self.folder.glob(".frcnn-*-of-*.lock"):
-            if lock != self._lock and not (keep_siblings and lock.name.endswith(f"-of-{self.shard.total}.lock")):
-                with locked(lock, self.folder):
-                    shutil.rmtree(lock.with_suffix(""), ignore_errors=True)
+    stamps = dict(zip(files, ordered_map(useful_stamp, files, batches.workers), strict=True))
+    in_place = {number for number, stamp in due.items() if stamps.get(folder.file(number)) == stamp}
+    for number in in_place:
+        del due[number], stamps[folder.file(number)]
+    spare = defaultdict(list)
+    for path, stamp in stamps.items():
+        spare[stamp].append(path)
+    moved = {number: spare[stamp].pop() for number, stamp in due.items() if spare[stamp]}
+    folder.move_into_place(moved)
+    return in_place | moved.keys()
 
-    def _continues(self, pending: Manifest | None, finished: Manifest | None) -> bool:
-        """Whether what the folder holds is this same job."""
-        if pending or not finished:
-            return pending == self._pending
-        written = (self.folder / MANIFEST).stat().st_mtime_ns
-        return msgspec.structs.replace(finished, batches=[], annotations={}) == self._outline and all(
-            os.stat(str(entry.image)).st_mtime_ns <= written for entry in self.batches.roidb.plain
-        )
 
-    def _claim(self, resume: bool, force: bool) -> None:
-        pending, finished = read_manifest(self.folder / PENDING), read_manifest(self.folder / MANIFEST)
-        earlier, continues, present = pending or finished, self._continues(pending, finished), self._present()
-        self._exclude_others(keep_siblings=continues)
-        own = {index for index in present if index in self.own}
-        if resume and continues:
-            self.done, stale = own, set()
-        elif resume and earlier and not force:
+def _outdated(batches: Minibatches, stamper: Stamper, folder: DumpFolder) -> int:
+    """How many of the other shards' batches were made from something else than this shard sees."""
+    due = _due_stamps(batches, stamper, (number for number in range(len(batches)) if number not in folder.own))
+    return sum(read_stamp(folder.file(number)) != stamp for number, stamp in due.items())
+
+
+def write_minibatches(
+    batches: Minibatches,
+    output: StrPath = "minibatches",
+    *,
+    resume: bool = False,
+    force: bool = False,
+    shard: tuple[int, int] = (0, 1),
+    scheduler: str | None = None,
+    progress: Callable[[int, int], object] = lambda done, total: None,
+) -> DumpReport:
+    """Writes a file for each batch. Whichever shard completes the folder writes the manifest.
+
+    The arguments are `frcnn minibatch`'s flags. `progress` is first called with the number of batches that were kept.
+    """
+    if not isinstance(batches, Minibatches):
+        raise SettingError(f"write_minibatches takes Minibatches(roidb), not {type(batches).__name__}")
+    if not 0 <= shard[0] < shard[1]:
+        raise SettingError(f"shard is (I, N) with I from 0 to N - 1, not {shard}")
+    folder = DumpFolder(output_folder(output), outline(batches), Shard(*shard))
+    stamper, size = Stamper.of(batches.build, folder.outline), batch_bytes(batches)
+    with folder.claimed(resume, force, size) as earlier_files:
+        kept = _keep_what_holds(batches, stamper, folder, earlier_files) if earlier_files else set()
+        progress(len(kept), len(folder.own))
+
+        job = _WriteJob(stamper, folder.path.absolute(), folder.scratch.absolute())
+        plans = (batches.plan(number) for number in folder.own if number not in kept)
+        seconds: Counter[str] = Counter()
+        for done, stages in enumerate(ordered_map(job, plans, batches.workers, scheduler), len(kept) + 1):
+            seconds.update(stages)
+            progress(done, len(folder.own))
+
+        missing = len(batches) - sum(number < len(batches) for number in folder.present())
+        outdated = 0 if missing else _outdated(batches, stamper, folder)
+        # With either flag, the other shards may simply not have come to theirs yet.
+        if outdated and not (resume or force):
             raise FrcnnError(
-                f"cannot resume {self.folder}: the dataset or settings have changed; use --force to start again"
+                f"{output}: the images of {counted(outdated, 'batch')} have changed since other shards wrote them, or "
+                "the files are damaged; run every shard again with --resume"
             )
-        else:
-            reach = max(len(self.batches), earlier.count if earlier else 0)
-            stale = own if continues else {index for index in present if index < reach}
-            if not force and (stale or (not continues and (self.folder / MANIFEST).exists())):
-                advice = "--resume finishes it, and --force" if pending else "--force"
-                raise FrcnnError(f"{self.folder} already holds a dump; {advice} replaces it")
-
-        paths = [self.folder / batch_name(index) for index in stale]
-        needed = batch_bytes(self.batches) * (len(self.own) - len(self.done))
-        free = shutil.disk_usage(self.folder).free + sum(path.stat().st_size for path in paths)
-        if needed > free:
-            raise FrcnnError(
-                f"{self.folder}: the batches need about {human_size(needed)}, but the disk has {human_size(free)} "
-                "free; lower --count, or use --dtype float16"
-            )
-        # In this order, a kill at any point leaves every batch file accounted for.
-        if continues:
-            self._write_manifest(PENDING, self._pending)
-        elif finished and not pending:
-            os.replace(self.folder / MANIFEST, self.folder / PENDING)
-        for path in [self.folder / MANIFEST, *paths]:
-            path.unlink(missing_ok=True)
-        self._write_manifest(PENDING, self._pending)
-
-    def _write_manifest(self, name: str, manifest: Manifest) -> None:
-        with whole_file(self.folder / name, self._scratch / name) as file:
-            file.write(msgspec.json.encode(manifest) + b"\n")
-
-    @contextmanager
-    def open(self, resume: bool, force: bool) -> Iterator[None]:
-        if self.folder.exists() and not self.folder.is_dir():
-            raise FrcnnError(f"{self.folder} is a file; give -o a folder")
-        with ExitStack() as stack:
-            if not self.folder.exists():
-                stack.callback(remove_if_empty, self.folder)
-            with self._setting_up():
-                stack.enter_context(locked(self._lock, self.folder))
-                stack.callback(shutil.rmtree, self._scratch, ignore_errors=True)
-                self._scratch.mkdir(exist_ok=True)
-                self._claim(resume, force)
-            yield
-
-    def write(self, workers: int | None = None, scheduler: str | None = None) -> Iterator[Stages]:
-        """Writes the missing batches. Whichever shard completes the folder writes the manifest."""
-        job = _WriteJob(self.batches.build, self.folder.absolute(), self._scratch.absolute())
-        plans = (self.batches.plan(index) for index in self.own if index not in self.done)
-        yield from ordered_map(job, plans, workers, scheduler)
-        with self._setting_up():
-            if self._present().issuperset(range(len(self.batches))):
-                self._write_manifest(MANIFEST, complete(self._outline, self.batches, os.path.realpath(self.folder)))
-                (self.folder / PENDING).unlink(missing_ok=True)
+        if not (missing or outdated):
+            folder.finish(complete(folder.outline, batches, folder.path))
+    return DumpReport(len(folder.own) - len(kept), len(kept), missing or outdated, size, dict(seconds))

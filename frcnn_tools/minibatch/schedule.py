@@ -1,23 +1,47 @@
 """Which entries make each batch. Batch k depends only on the seed and k, so any worker can build any batch."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..config import Config
-from ..datasets.entry import Dataset, Entry
+from .. import limits
+from ..config import Config, ConfigLike, as_config
+from ..datasets.entry import BACKGROUND, Dataset, Entry
+from ..datasets.load import validate
 from ..datasets.overlaps import is_usable, overlaps_of
-from ..errors import FrcnnError, SettingError
+from ..datasets.rules import remove_bad
+from ..errors import FrcnnError, SettingError, counted, listed
 from ..runs.parallel import ordered_map
 from ..timer import Stages
-from .blobs import Blobs, get_minibatch
+from .blobs import as_entries, draw_scales, get_minibatch, validate_anchor_targets
+from .storage import Blobs, Dtype, Layout
 from .targets import Normalization, fixed_normalization, measure_normalization
 
-# An entry, and whether it is still to be mirrored. Mirroring on demand halves the memory.
-Member = tuple[Entry, bool]
-Plan = tuple[int, list[Member]]
+Roidb = Dataset | Sequence[Entry | Mapping[str, Any]]
+_MOST_BATCHES = 10**9
+_LARGEST_SEED = 2**32 - 1
+
+
+class Member(NamedTuple):
+    """An entry of a batch. Mirroring it only then halves the memory."""
+
+    entry: Entry
+    to_mirror: bool
+
+
+class Plan(NamedTuple):
+    """What batch `number` shows."""
+
+    number: int
+    members: list[Member]
+
+    @property
+    def sizes(self) -> list[tuple[int, int]]:
+        return [(member.entry.width, member.entry.height) for member in self.members]
+
 
 _per_thread = threading.local()
 
@@ -51,8 +75,13 @@ class BatchBuilder:
     config: Config
     normalization: Normalization
     seed: int
-    layout: str
-    dtype: str
+    layout: Layout
+    dtype: Dtype
+    anchor_targets: bool
+
+    def scales(self, plan: Plan) -> list[float]:
+        """The factor by which each image will be resized."""
+        return draw_scales(plan.sizes, self.config, batch_rng(self.seed, plan.number))
 
     def _mirrored(self, entry: Entry) -> Entry:
         if self.config.has_rpn:
@@ -68,17 +97,48 @@ class BatchBuilder:
         return mirrored
 
     def __call__(self, plan: Plan, stages: Stages | None = None) -> Blobs:
-        index, members = plan
-        blobs = get_minibatch(
-            [self._mirrored(entry) if mirror else entry for entry, mirror in members],
+        return get_minibatch(
+            [self._mirrored(entry) if to_mirror else entry for entry, to_mirror in plan.members],
             len(self.normalization.means),
             self.config,
-            batch_rng(self.seed, index),
+            batch_rng(self.seed, plan.number),
             layout=self.layout,
+            dtype=self.dtype,
+            anchor_targets=self.anchor_targets,
             normalization=self.normalization,
             stages=stages,
         )
-        return blobs | {"data": blobs["data"].astype(self.dtype, copy=False)}
+
+
+def _whole_number(name: str, value: object, lowest: int, highest: int) -> int:
+    if not isinstance(value, int | np.integer) or not lowest <= value <= highest:
+        raise SettingError(f"{name} is a whole number from {lowest} to {highest:,}, not {value!r}")
+    return int(value)
+
+
+class NoSuchBatchError(FrcnnError, IndexError):
+    """An index past the last batch."""
+
+
+def batch_number(index: int, count: int) -> int:
+    """Negative indices count from the end, as in a list."""
+    if not hasattr(index, "__index__"):
+        raise SettingError(f"a batch's index is a whole number, not {index!r}")
+    if not -count <= index < count:
+        raise NoSuchBatchError(f"there is no batch {index} among {count:,}")
+    return int(index) % count
+
+
+def as_dataset(roidb: Roidb, num_classes: int | None = None) -> Dataset:
+    """A plain list is validated as a file's entries are, and its classes are named by their numbers."""
+    if isinstance(roidb, Dataset):
+        return roidb
+    entries = [replace(entry) for entry in as_entries(roidb)]
+    needed = 1 + max((int(entry.classes.max(initial=0)) for entry in entries), default=0)
+    count = needed if num_classes is None else _whole_number("num_classes", num_classes, needed, limits.MAX_CLASSES + 1)
+    dataset = validate(Dataset("the roidb", entries, (BACKGROUND, *map(str, range(1, count))), named_classes=False))
+    remove_bad(dataset, drop=False)
+    return dataset
 
 
 class Minibatches:
@@ -86,38 +146,71 @@ class Minibatches:
 
     def __init__(
         self,
-        roidb: Dataset,
-        config: Config | None = None,
+        roidb: Roidb,
+        config: ConfigLike = None,
         *,
         epochs: int = 1,
         count: int | None = None,
+        at_most: int | None = None,
         seed: int | None = None,
         shuffle: bool = True,
-        layout: str = "nhwc",
-        dtype: str = "float32",
+        layout: Layout | str = Layout.NHWC,
+        dtype: Dtype | str = Dtype.FLOAT32,
+        anchor_targets: bool = False,
+        num_classes: int | None = None,
         workers: int | None = None,
     ) -> None:
-        self.roidb, self.config, self.shuffle, self.workers = roidb, config or Config(), shuffle, workers
-        config = self.config
-        if dtype not in ("float32", "float16"):
-            raise SettingError(f"the dtype is float32 or float16, not {dtype!r}")
-        entries = roidb.entries if config.use_flipped else roidb.plain
-        mirror = config.use_flipped and not any(entry.flipped for entry in entries)
+        """`num_classes` is for a plain list of entries, which does not say how many classes its dataset has."""
+        self.config = config = as_config(config)
+        self.roidb, self.shuffle = as_dataset(roidb, num_classes), shuffle
+        self.workers = None if workers is None else _whole_number("workers", workers, 1, 1024)
+        if not (config.has_rpn or isinstance(roidb, Dataset) or num_classes):
+            raise SettingError("RoI blobs have columns for every class, so a plain list of entries needs num_classes=")
+        if anchor_targets:
+            validate_anchor_targets(config)
+
+        entries = self.roidb.entries if config.use_flipped else self.roidb.plain
+        adds_mirrored = config.use_flipped and not any(entry.flipped for entry in entries)
         usable = [entry for entry in entries if is_usable(entry, config)]
         if not usable:
             raise FrcnnError(
-                f"{roidb.path}: no image has a foreground or background box, so there is nothing to train on"
+                f"{self.roidb.path}: no image has a foreground or background box, so there is nothing to train on"
             )
-        self.members: list[Member] = [(entry, flip) for flip in (False, True)[: 1 + mirror] for entry in usable]
-        self.unusable = (len(entries) - len(usable)) * (1 + mirror)
+        self.members = [Member(entry, to_mirror=False) for entry in usable]
+        self.unusable = len(entries) - len(usable)
+        if adds_mirrored:
+            self.members += [Member(entry, to_mirror=True) for entry in usable]
+            self.unusable *= 2
+
         self.epoch_length = -(-len(self.members) // config.images_per_batch)
-        self.count = epochs * self.epoch_length if count is None else count
-        self.normalization = fixed_normalization(roidb.num_classes, config) or measure_normalization(
-            entries, roidb.num_classes, config, mirror
+        self.count = _whole_number("epochs", epochs, 0, _MOST_BATCHES) * self.epoch_length
+        if count is not None:
+            self.count = _whole_number("count", count, 0, _MOST_BATCHES)
+        if at_most is not None:
+            self.count = min(self.count, _whole_number("at_most", at_most, 0, _MOST_BATCHES))
+        self.normalization = fixed_normalization(self.roidb.num_classes, config) or measure_normalization(
+            entries, self.roidb.num_classes, config, adds_mirrored
         )
-        self.build = BatchBuilder(config, self.normalization, config.rng_seed if seed is None else seed, layout, dtype)
+        seed = _whole_number("seed", config.rng_seed if seed is None else seed, 0, _LARGEST_SEED)
+        self.build = BatchBuilder(config, self.normalization, seed, Layout(layout), Dtype(dtype), bool(anchor_targets))
         self._landscape = np.array([entry.width >= entry.height for entry, _ in self.members])
         self._epoch = (-1, np.arange(0))
+
+    @property
+    def warnings(self) -> list[str]:
+        """What is left out, or given to no effect."""
+        warnings, config = [], self.config
+        if self.unusable:
+            warnings.append(f"left out {counted(self.unusable, 'entry')} with no foreground or background box")
+        if not config.has_rpn and all(entry.classes.all() for entry in self.roidb):
+            warnings.append(
+                "with no proposals there is no background to sample; run `frcnn propose` and add --proposals FILE"
+            )
+        defaults = Config().anchor_target_settings()
+        idle = [key for key, value in config.anchor_target_settings().items() if value != defaults.get(key)]
+        if idle and not self.build.anchor_targets:
+            warnings.append(f"without --anchor-targets, these have no effect: {listed(idle)}")
+        return warnings
 
     def plan(self, index: int) -> Plan:
         epoch, place = divmod(index, self.epoch_length)
@@ -130,13 +223,13 @@ class Minibatches:
                 rng = np.random.RandomState([self.build.seed, epoch, 1])
                 order = epoch_order(self._landscape, size, self.config.aspect_grouping, rng)
             self._epoch = (epoch, order)
-        return index, [self.members[member] for member in order[place * size : (place + 1) * size]]
+        return Plan(index, [self.members[member] for member in order[place * size : (place + 1) * size]])
 
     def __len__(self) -> int:
         return self.count
 
     def __getitem__(self, index: int) -> Blobs:
-        return self.build(self.plan(range(self.count)[index]))
+        return self.build(self.plan(batch_number(index, self.count)))
 
     def __iter__(self) -> Iterator[Blobs]:
         return ordered_map(self.build, map(self.plan, range(self.count)), self.workers)

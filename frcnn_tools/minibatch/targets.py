@@ -27,9 +27,11 @@ def raw_targets(
     """For these rows: the target class (R,), 0 below BBOX_THRESH, and dx, dy, dw, dh (R, 4)."""
     objects = entry.boxes[overlaps == 1]
     near = (overlaps[rows] >= config.bbox_thresh) & bool(len(objects))
-    boxes = entry.boxes[rows[near]]
+    # An object is its own goal, and needs no search.
+    moved = near & (overlaps[rows] != 1)
+    boxes = entry.boxes[rows[moved]]
     deltas = np.zeros((len(rows), 4), np.float32)
-    deltas[near] = encode(boxes, objects[best_match(boxes, objects)[1]])
+    deltas[moved] = encode(boxes, objects[best_match(boxes, objects)[1]])
     return classes[rows] * near, deltas
 
 

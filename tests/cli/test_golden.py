@@ -28,6 +28,9 @@ def assert_blobs_match(expected_folder, nchw=False):
         data = data.transpose(0, 2, 3, 1) if nchw else data
         assert (data.shape, data.dtype) == (tuple(expected.pop("data_shape")), np.float32)
         np.testing.assert_allclose(data[:, ::29, ::29], expected.pop("data_sample"), atol=0.02, rtol=0)
+        if "rois" in found:
+            info = found.pop("im_info")
+            assert (info.shape, tuple(info[:, :2].max(0))) == ((len(data), 3), data.shape[1:3])
         assert found.keys() == expected.keys()
         assert found.pop("im_name", None) == expected.pop("im_name", None)
         for name, blob in found.items():
@@ -48,6 +51,22 @@ def test_prepared_roidb(golden, case, layout):
         layout,
     )
     assert_blobs_match(golden / case, layout == "nchw")
+
+
+@pytest.mark.parametrize(("layout", "dtype"), [("nhwc", "float32"), ("nchw", "uint8")])
+def test_anchor_targets(golden, layout, dtype):
+    flags = ["--cfg", golden / "rpn/config.yml", "--no-shuffle", "--layout", layout, "--dtype", dtype]
+    run("minibatch", golden / "prepared_roidb.pkl", *flags, "--anchor-targets")
+    files = sorted((golden / "anchor-targets").glob("*.npz"))
+    assert len(files) == len(list(Path("minibatches").glob("*.npz"))) == 12
+    for file in files:
+        expected, found = np.load(file), np.load(f"minibatches/{file.name}")
+        found = {name: found[name] if layout == "nhwc" else found[name].transpose(0, 2, 3, 1) for name in expected}
+        # The expected targets were zeroed where they have no weight.
+        targets = found.pop("rpn_bbox_targets") * (found["rpn_bbox_inside_weights"] > 0)
+        np.testing.assert_allclose(targets, expected["rpn_bbox_targets"], atol=0.001, rtol=0, strict=True)
+        for name, blob in found.items():
+            np.testing.assert_array_equal(blob, expected[name], f"{file.name} {name}", strict=True)
 
 
 @pytest.mark.parametrize("case", ["roi", "roi-multiscale"])

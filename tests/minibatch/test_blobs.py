@@ -51,6 +51,7 @@ def test_roi_blobs(with_proposals):
         "data",
         "rois",
         "labels",
+        "im_info",
     }
 
 

@@ -1,0 +1,148 @@
+"""TFFRCNN's anchor target layer. Axes: H, W the grid; A anchors a cell; G objects; D don't-care areas.
+
+An anchor's left and right depend only on its column, and its top and bottom only on its row. So overlaps are worked
+out along each axis and then multiplied, for just the cells that a box reaches. A map of the anchors is (H, W x A).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..boxes import areas, encode
+from ..config import Config
+from .anchor_grid import AnchorGrid, single_grid
+from .storage import Blobs
+
+POSITIVE, NEGATIVE, IGNORED = 1, 0, -1
+_Window = tuple[slice, slice]
+
+
+class _Axis(NamedTuple):
+    """The anchors' extents along x or y. Each array is (cells, A)."""
+
+    starts: np.ndarray
+    ends: np.ndarray
+    inside: np.ndarray
+
+    def shared(self, start: float, end: float) -> tuple[slice, np.ndarray]:
+        """The cells whose inside anchors this extent reaches, and the length (cells, A) that it shares with each."""
+        lengths = np.maximum(np.minimum(self.ends, end) - np.maximum(self.starts, start) + 1, 0) * self.inside
+        reached = lengths.nonzero()[0]
+        cells = slice(reached[0], reached[-1] + 1) if len(reached) else slice(0, 0)
+        return cells, lengths[cells]
+
+
+class _ImageAnchors:
+    """The anchors of one image. Those that cross its edge overlap nothing."""
+
+    def __init__(self, grid: AnchorGrid, height: int, width: int) -> None:
+        first = grid.first_cell
+
+        def axis(starts: np.ndarray, ends: np.ndarray, pixels: int) -> _Axis:
+            shifts = np.arange(grid.cells(pixels))[:, None] * grid.stride
+            return _Axis(starts + shifts, ends + shifts, (starts + shifts >= 0) & (ends + shifts < pixels))
+
+        self.x, self.y = axis(first[:, 0], first[:, 2], width), axis(first[:, 1], first[:, 3], height)
+        self.rows, self.columns, self.per_cell = len(self.y.starts), len(self.x.starts), len(first)
+        self.areas = np.tile(areas(first), self.columns)
+        self.inside = np.tile(self.y.inside, self.columns) & self.x.inside.ravel()
+
+    def intersections(self, box: np.ndarray) -> tuple[_Window, np.ndarray]:
+        """The window of the map that the box (4,) reaches, and the area that it shares with each anchor there."""
+        (columns, widths), (rows, heights) = self.x.shared(box[0], box[2]), self.y.shared(box[1], box[3])
+        window = rows, slice(columns.start * self.per_cell, columns.stop * self.per_cell)
+        return window, np.tile(heights, len(widths)) * widths.ravel()
+
+    def boxes(self, indices: np.ndarray) -> np.ndarray:
+        """The boxes (N, 4) at these places of the flattened map."""
+        rows, across = np.divmod(indices, self.inside.shape[1])
+        down = rows * self.per_cell + across % self.per_cell
+        x, y = self.x, self.y
+        return np.array([x.starts.take(across), y.starts.take(down), x.ends.take(across), y.ends.take(down)]).T
+
+
+class _Matches(NamedTuple):
+    """Maps of how the anchors meet the objects."""
+
+    overlaps: np.ndarray  # the best IoU
+    nearest: np.ndarray  # the first object that has it
+    chosen: np.ndarray  # whether the anchor ties for an object's best IoU
+    on_hard: np.ndarray  # whether a hard object rules the anchor out
+
+
+def _match(anchors: _ImageAnchors, boxes: np.ndarray, hard: np.ndarray, config: Config) -> _Matches:
+    matches = _Matches(*(np.zeros(anchors.inside.shape, dtype) for dtype in (np.float64, np.intp, bool, bool)))
+    for index, (box, area) in enumerate(zip(boxes, areas(boxes), strict=True)):
+        window, shared = anchors.intersections(box)
+        overlaps = shared / (anchors.areas[window[1]] + area - shared)
+        highest = overlaps.max(initial=0)
+        if highest == 0:
+            continue
+        best = matches.overlaps[window]
+        np.copyto(matches.nearest[window], index, where=overlaps > best)
+        np.maximum(best, overlaps, out=best)
+        matches.chosen[window] |= overlaps == highest
+        if hard[index]:
+            matches.on_hard[window] |= overlaps >= config.rpn_positive_overlap
+            matches.on_hard[window].flat[overlaps.argmax()] = True
+    return matches
+
+
+def _in_dontcare(anchors: _ImageAnchors, dontcare: np.ndarray, config: Config) -> np.ndarray:
+    shares = np.zeros(anchors.inside.shape)
+    for area in dontcare:
+        window, shared = anchors.intersections(area)
+        shares[window] += shared / anchors.areas[window[1]]
+    return shares > config.dontcare_area_intersection_hi
+
+
+def _label(anchors: _ImageAnchors, matches: _Matches, dontcare: np.ndarray, config: Config) -> np.ndarray:
+    """Labels (H x W x A,), before sampling."""
+    negative = anchors.inside & (matches.overlaps < config.rpn_negative_overlap)
+    positive = matches.chosen | (matches.overlaps >= config.rpn_positive_overlap)
+    labels = np.full(negative.shape, IGNORED, np.float32)
+    labels[negative] = NEGATIVE
+    labels[positive & ~negative if config.rpn_clobber_positives else positive] = POSITIVE
+    if len(dontcare):
+        labels[_in_dontcare(anchors, dontcare, config)] = IGNORED
+    if config.preclude_hard_samples:
+        labels[matches.on_hard] = IGNORED
+    return labels.ravel()
+
+
+def _sample(labels: np.ndarray, label: int, most: int, rng: np.random.RandomState) -> np.ndarray:
+    """Ignores all but `most` of the anchors with this label, by TFFRCNN's draw. Returns the indices of the rest."""
+    candidates = np.flatnonzero(labels == label)
+    if len(candidates) > most:
+        labels[rng.choice(candidates, len(candidates) - most, replace=False)] = IGNORED
+    return np.flatnonzero(labels == label)
+
+
+def anchor_target_blobs(blobs: Blobs, config: Config, rng: np.random.RandomState) -> Blobs:
+    """For an RPN batch: `rpn_labels` (1, H, W, A), and the targets and their two weights, each (1, H, W, 4A)."""
+    anchors = _ImageAnchors(single_grid(config), *map(int, blobs["im_info"][0, :2]))
+    boxes = blobs["gt_boxes"][:, :4].astype(np.float64)
+    matches = _match(anchors, boxes, blobs["gt_ishard"], config)
+    labels = _label(anchors, matches, blobs["dontcare_areas"].astype(np.float64), config)
+    positives = _sample(labels, POSITIVE, int(config.rpn_fg_fraction * config.rpn_batchsize), rng)
+    negatives = _sample(labels, NEGATIVE, config.rpn_batchsize - len(positives), rng)
+
+    targets, inside_weights, outside_weights = np.zeros((3, len(labels), 4), np.float32)
+    if len(boxes):
+        inside = np.flatnonzero(anchors.inside)
+        # Both lists are stored corner by corner, which makes `encode` several times faster.
+        targets[inside] = encode(anchors.boxes(inside), boxes.T.take(matches.nearest.take(inside), 1).T)
+    inside_weights[positives] = config.rpn_bbox_inside_weights
+    if config.rpn_positive_weight < 0:
+        outside_weights[positives] = 1
+    else:
+        outside_weights[positives] = config.rpn_positive_weight / max(len(positives), 1)
+        outside_weights[negatives] = (1 - config.rpn_positive_weight) / max(len(negatives), 1)
+
+    grid = (1, anchors.rows, anchors.columns)
+    return {
+        "rpn_labels": labels.reshape(*grid, anchors.per_cell),
+        "rpn_bbox_targets": targets.reshape(*grid, 4 * anchors.per_cell),
+        "rpn_bbox_inside_weights": inside_weights.reshape(*grid, 4 * anchors.per_cell),
+        "rpn_bbox_outside_weights": outside_weights.reshape(*grid, 4 * anchors.per_cell),
+    }
