@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from ...errors import ImageError
-from ...files.images import Header, read_image
+from ...files.headers import Header
+from ...files.images import read_image
 from .image import whole_pixels
 
 _SUFFIXES = {"JPEG": ".jpg", "PNG": ".png"}
@@ -27,8 +28,9 @@ class Original(NamedTuple):
 
     @property
     def is_portable(self) -> bool:
-        """Tools disagree on EXIF rotation and on the brightness of 16 bits, and many open only JPEG and PNG."""
-        return self.header.format in _SUFFIXES and self.header.orientation == 1
+        """Tools disagree on EXIF rotation, transparency and the brightness of 16 bits, and many open few formats."""
+        header = self.header
+        return header.format in _SUFFIXES and header.orientation == 1 and not (header.deep or header.alpha)
 
 
 class StoredPixels(NamedTuple):
