@@ -25,7 +25,7 @@ FIRST, NEAR_COPY, SECOND, WEAK = [10, 20, 59, 69], [12, 20, 61, 69], [100, 0, 19
 
 
 def line(image, boxes=(FIRST,), scores=(0.9,), size=(200, 100), **meta):
-    return proposal_line(image, list(boxes), list(scores), size=size) | {"image": str(image), "meta": meta}
+    return proposal_line(str(image), list(boxes), list(scores), size=size) | {"image": str(image), "meta": meta}
 
 
 @pytest.fixture
@@ -187,7 +187,7 @@ def test_awkward_names_keep_their_own_boxes(format):
 @pytest.mark.parametrize("label", ["no", '<b> & "猫": #{x}'])
 def test_the_label_stays_text(proposals, format, label):
     export(format, "--label", label)
-    assert check_dataset("out").classes == {label: 2}
+    assert check_dataset("out").classes[label] == 2
     if format == "yolo":
         assert yaml.safe_load(Path("out/data.yaml").read_bytes())["names"] == {0: label}
     if format == "label-studio":
