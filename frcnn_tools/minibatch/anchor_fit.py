@@ -1,6 +1,7 @@
 """`frcnn anchors` as one call, and its report."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -56,6 +57,11 @@ class Coverage:
     @property
     def grids(self) -> tuple[AnchorGrid, ...]:
         return anchor_grids(self.config)
+
+    @property
+    def stride(self) -> int:
+        """Of the finest grid."""
+        return min(grid.stride for grid in self.grids)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -118,12 +124,19 @@ class AnchorReport:
     objects: int
     current: Coverage
     suggested: Coverage
+    left_out: list[str]  # a line for each box or image that could not be counted
     dataset: Dataset = field(repr=False)
 
     def as_json(self) -> dict[str, Any]:
         """What `frcnn anchors --json` prints."""
         coverages = {"current": self.current.as_json(), "suggested": self.suggested.as_json()}
-        return {"images": self.images, "objects": self.objects, "iou": COVERED_IOU} | coverages
+        return {
+            "images": self.images,
+            "objects": self.objects,
+            "iou": COVERED_IOU,
+            **coverages,
+            "left_out": self.left_out,
+        }
 
 
 def _shares(covered: np.ndarray, groups: np.ndarray, names: tuple[str, ...]) -> dict[str, Share]:
@@ -142,6 +155,15 @@ def _coverage(objects: Objects, classes: tuple[str, ...], config: Config) -> Cov
     return Coverage(config, by_class, by_size, scaled, overlaps)
 
 
+def _left_out(dataset: Dataset) -> Iterator[str]:
+    for entry in dataset.plain:
+        if not (entry.width and entry.height):
+            yield f"{entry.name}: its size is unknown, as its image cannot be read"
+        for error in entry.errors:
+            if error.kind not in ("missing-image", "bad-image", "size-mismatch"):
+                yield f"{entry.name}: {error.message}"
+
+
 def fit_anchors(
     dataset: StrPath | Roidb,
     config: ConfigLike = None,
@@ -155,7 +177,7 @@ def fit_anchors(
     """Measures how many of the objects the anchors cover, and suggests better ones.
 
     `dataset` is a roidb, or a path that goes with `frcnn anchors`'s flags. Images are needed only for sizes that the
-    annotations lack. Bad boxes are left out, and stay as findings in the report's `dataset`.
+    annotations lack.
     """
     config = as_config(config)
     anchor_grids(config)
@@ -172,4 +194,4 @@ def fit_anchors(
     if current.covered >= min(GOAL, suggested.covered):
         suggested = current
     measured = sum(bool(entry.width and entry.height) for entry in dataset.plain)
-    return AnchorReport(measured, len(objects.boxes), current, suggested, dataset)
+    return AnchorReport(measured, len(objects.boxes), current, suggested, list(_left_out(dataset)), dataset)

@@ -29,7 +29,10 @@ class Objects(NamedTuple):
     @classmethod
     def of(cls, entries: Iterable[Entry]) -> "Objects":
         """Leaves out mirrored entries, and those whose size is unknown."""
-        sized = [Entry.empty(None, None), *(entry for entry in entries if entry.width and entry.height and not entry.flipped)]
+        sized = [
+            Entry.empty(None, None),
+            *(entry for entry in entries if entry.width and entry.height and not entry.flipped),
+        ]
         rows = [np.flatnonzero(entry.classes) for entry in sized]
         return cls(
             np.concatenate([entry.boxes.take(kept, 0) for entry, kept in zip(sized, rows, strict=True)]),

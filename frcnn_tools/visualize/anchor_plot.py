@@ -1,12 +1,15 @@
 """The shapes of a dataset's objects, with the anchors over them."""
 
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..boxes import sides
+from ..files.outputs import new_file
+from ..files.paths import StrPath
 from ..minibatch.anchor_fit import AnchorReport, Coverage
 from ..minibatch.coverage import COVERED_IOU
+from .plot import plot_format
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,11 +45,12 @@ def _draw_panel(axes: "Axes", name: str, coverage: Coverage, span: np.ndarray) -
     axes.set(title=title, xlabel="width at the training scale, in pixels", xlim=span, ylim=span, aspect="equal")
 
 
-def draw_anchors(report: AnchorReport, file: BinaryIO, format: str) -> None:
-    """A panel for the current anchors, and one for the suggested."""
+def plot_anchors(report: AnchorReport, output: StrPath, force: bool = False) -> None:
+    """Writes a .png, .svg, .pdf or .jpg file with a panel for the current anchors, and one for the suggested."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 
+    format = plot_format(output)
     panels = {"Current anchors": report.current, "Suggested anchors": report.suggested}
     lengths = np.concatenate(
         [shapes for panel in panels.values() for shapes in (sides(panel.objects.boxes), _anchor_shapes(panel))]
@@ -64,4 +68,5 @@ def draw_anchors(report: AnchorReport, file: BinaryIO, format: str) -> None:
         axes.spines[["top", "right"]].set_visible(False)
     figure.axes[0].set_ylabel("height")
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
-    figure.savefig(file, format=format)
+    with new_file(output, force, report.dataset.input_files(), "--plot") as file:
+        figure.savefig(file, format=format)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from ..errors import SettingError
+from ..files.paths import StrPath
 from ..proposals.recall import THRESHOLDS
 
 _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
@@ -13,8 +14,8 @@ _COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#0
 _MARKERS = "os^Dv"
 
 
-def plot_format(path: Path) -> str:
-    format = path.suffix.lower().removeprefix(".")
+def plot_format(path: StrPath) -> str:
+    format = Path(path).suffix.lower().removeprefix(".")
     if format not in _FORMATS:
         raise SettingError(f"--plot {path}: the file's name must end in .png, .svg, .pdf or .jpg")
     return format
