@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from .errors import FrcnnError as FrcnnError
     from .files.images import read_image as read_image
     from .minibatch.blobs import get_minibatch as get_minibatch
+    from .minibatch.dump import write_minibatches as write_minibatches
+    from .minibatch.reader import MinibatchDump as MinibatchDump
     from .minibatch.schedule import Minibatches as Minibatches
     from .proposals.audit.run import audit_dataset as audit_dataset
     from .proposals.audit.suspect import Suspect as Suspect
@@ -46,6 +48,7 @@ _HOMES = {
     "Dataset": "datasets.entry",
     "Entry": "datasets.entry",
     "FrcnnError": "errors",
+    "MinibatchDump": "minibatch.reader",
     "Minibatches": "minibatch.schedule",
     "Proposals": "rpn.proposer",
     "SelectiveSearch": "proposals.selective_search",
@@ -64,6 +67,7 @@ _HOMES = {
     "load_roidb": "proposals.roidb",
     "read_image": "files.images",
     "read_proposals": "proposals.formats.table",
+    "write_minibatches": "minibatch.dump",
 }
 __all__ = list(_HOMES)
 

@@ -1,23 +1,28 @@
 """Decodes JPEGs with libjpeg-turbo, whose warnings tell lost picture data from harmless faults. See ITU-T T.81."""
 
+import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import simplejpeg
+from PIL.JpegImagePlugin import JpegImageFile
+
+from .pixels import pillow_to_bgr
 
 _START, _END = b"\xff\xd8", b"\xff\xd9"
-_SEQUENTIAL_FRAMES, _PROGRESSIVE_FRAME, _HUFFMAN_TABLES, _END_OF_IMAGE, _SCAN = (0xC0, 0xC1), 0xC2, 0xC4, 0xD9, 0xDA
+_PROGRESSIVE_FRAME, _HUFFMAN_TABLES, _END_OF_IMAGE, _SCAN = 0xC2, 0xC4, 0xD9, 0xDA
 _ALL_COEFFICIENTS = b"\x00\x3f\x00"
 # Not a stuffed zero, a restart marker or a fill byte, which can all be part of a scan.
 _MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
 _STRAY_BYTES = re.compile(r"(\d+) extraneous bytes before marker 0x(..)")
-_ODD_METADATA = re.compile("unknown JFIF revision|Unknown Adobe color transform|bad ICC marker")
+_BEYOND_SIMPLEJPEG = re.compile("subsampling|unknown JFIF revision|Unknown Adobe color transform|bad ICC marker")
 _HOLE = bytes(64)
 # Padding and text use few byte values, and compressed data nearly all.
 _MOST_STRAY_VALUES = 128
+_MOST_STRAY_BYTES = 32  # elsewhere than at the end, where the warning does not say which they are
 
 
 class _Segment(NamedTuple):
@@ -53,11 +58,9 @@ def _is_detail(scan: bytes, frame: bytes) -> bool:
 
 
 def without_detail(data: bytes) -> bytes:
-    """A JPEG that has the same pixels at 1/8 size, where a block of 8 x 8 is only its mean."""
+    """A progressive JPEG that has the same pixels at 1/8 size, where a block of 8 x 8 is only its mean."""
     kept, frame = [_START], b""
     for kind, start, header, end in _segments(data):
-        if kind in _SEQUENTIAL_FRAMES:
-            return data
         if kind == _PROGRESSIVE_FRAME:
             frame = header
         if not (kind == _SCAN and len(header) == 6 and frame and _is_detail(header, frame)):
@@ -65,20 +68,25 @@ def without_detail(data: bytes) -> bytes:
     return b"".join(kept)
 
 
-def _first_symbols(tables: bytes) -> Iterator[bytes]:
-    """What a code of only zero bits means, in each Huffman table of a segment."""
+def _zero_bits_end_a_block(tables: bytes) -> bool:
+    """Whether, in each AC table of a segment, the first code, which is all zero bits, stands for the end of a block."""
     while len(tables) > 17:
-        yield tables[17:18]
-        tables = tables[17 + sum(tables[1:17]) :]
+        is_ac, code_counts, first_symbol = tables[0] >> 4, tables[1:17], tables[17]
+        if is_ac and first_symbol:
+            return False
+        tables = tables[17 + sum(code_counts) :]
+    return True
 
 
-def _has_hole(data: bytes, segments: list[_Segment]) -> bool:
-    """Whether part of a sequential JPEG's scan was zeroed. Such data decodes, often with no warning.
+def _has_hole(data: bytes) -> bool:
+    """Whether part of a sequential JPEG's scan was zeroed. Such data decodes, at times with no warning.
 
-    An encoder writes a run of zeros only for a flat area, and only if zero bits mean "no change" in all its tables.
+    An encoder writes a run of zeros only for a flat area, and only if its tables give empty blocks that code.
     """
-    tables = (segment.header for segment in segments if segment.kind == _HUFFMAN_TABLES)
-    if all(symbol == b"\0" for table in tables for symbol in _first_symbols(table)):
+    if _HOLE not in data:
+        return False
+    segments = list(_segments(data))
+    if all(_zero_bits_end_a_block(header) for kind, _, header, _ in segments if kind == _HUFFMAN_TABLES):
         return False
     return any(_HOLE in data[start:end] for kind, start, _, end in segments if kind == _SCAN)
 
@@ -95,36 +103,48 @@ def _tidied(data: bytes, segments: list[_Segment], sequential: bool) -> bytes:
     return b"".join([*parts, _END])
 
 
+def _without_stray_bytes(data: bytes, warning: str) -> bytes:
+    """The part of `data` that the decoder used. Raises ValueError if its warning means that picture data is lost."""
+    if stray := _STRAY_BYTES.search(warning):
+        # After damage the decoder loses its place, and what it has left over is picture data.
+        count, before_end = int(stray[1]), int(stray[2], 16) == _END_OF_IMAGE
+        used = data[: -count - len(_END)]
+        if before_end and len(set(data[len(used) :])) <= _MOST_STRAY_VALUES:
+            return used
+        if count <= _MOST_STRAY_BYTES:
+            return data
+    raise ValueError(warning)
+
+
+def _decode_faulty(data: bytes, decode: Callable[..., np.ndarray], progressive: bool) -> tuple[np.ndarray, bytes]:
+    """For a file that the decoder objects to: its pixels, and the data that they came from."""
+    segments = list(_segments(data))
+    ended = bool(segments) and segments[-1].kind == _END_OF_IMAGE
+    # Any scan could be a progressive JPEG's last, so only its end marker shows that it is whole.
+    if progressive and not ended:
+        raise ValueError("it has no end marker")
+    data = _tidied(data, segments, not progressive)
+    try:
+        return decode(data), data
+    except ValueError as fault:
+        if not ended:
+            raise
+        if _BEYOND_SIMPLEJPEG.search(str(fault)):
+            return pillow_to_bgr(JpegImageFile(io.BytesIO(data))), data
+        used = _without_stray_bytes(data, str(fault))
+        return decode(data, strict=False), used
+
+
 def decode_jpeg(data: bytes, width: int, height: int, reduction: int, progressive: bool) -> np.ndarray:
-    """uint8 BGR (H, W, 3), at 1 / `reduction` (1, 2, 4 or 8) of the stored size. Raises ValueError if data is lost."""
-    decode = partial(
+    """uint8 BGR (H, W, 3), at least 1 / `reduction` (1, 2, 4 or 8) of the size. Raises ValueError if data is lost."""
+    decode: Callable[..., np.ndarray] = partial(
         simplejpeg.decode_jpeg, colorspace="BGR", min_width=-(-width // reduction), min_height=-(-height // reduction)
     )
-    if reduction == 8:
-        data = without_detail(data)
-    pixels: np.ndarray
+    used = without_detail(data) if progressive and reduction == 8 else data
     try:
-        pixels, used = decode(data), data
-    except ValueError as first_fault:
-        segments = list(_segments(data))
-        ended = bool(segments) and segments[-1].kind == _END_OF_IMAGE
-        # Any scan could be a progressive JPEG's last, so only its end marker shows that it is whole.
-        if progressive and not ended:
-            raise first_fault from None
-        used = data = _tidied(data, segments, not progressive)
-        try:
-            pixels = decode(data)
-        except ValueError as fault:
-            if stray := _STRAY_BYTES.search(str(fault)):
-                count, at_end = int(stray[1]), int(stray[2], 16) == _END_OF_IMAGE
-                used = data[: -count - len(_END)] if at_end else data
-                # After damage the decoder loses its place, and what it has left over is picture data.
-                harmless = (len(set(data[len(used) :])) if at_end else count) <= _MOST_STRAY_VALUES
-            else:
-                harmless = bool(_ODD_METADATA.search(str(fault)))
-            if not (harmless and ended):
-                raise
-            pixels = decode(data, strict=False)
-    if not progressive and _HOLE in used and _has_hole(used, list(_segments(used))):
+        pixels = decode(used)
+    except ValueError:
+        pixels, used = _decode_faulty(data, decode, progressive)
+    if not progressive and _has_hole(used):
         raise ValueError("part of it is zeroed")
     return pixels
