@@ -20,7 +20,8 @@ def _describe(coverage: "Coverage") -> str:
         ", ".join(map(str, settings[key]))
         for key in ("ANCHOR_SIZES", "ANCHOR_RATIOS", "ANCHOR_STRIDES", "TRAIN.SCALES")
     )
-    return f"sizes {sizes}; ratios {ratios}; stride {strides}; short side {scales}, long side up to {coverage.config.max_size}"
+    longest = coverage.config.max_size
+    return f"sizes {sizes}; ratios {ratios}; stride {strides}; short side {scales}, long side up to {longest}"
 
 
 def _print_table(report: "AnchorReport") -> None:

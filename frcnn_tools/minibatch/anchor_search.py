@@ -18,6 +18,10 @@ from .anchor_grid import AnchorGrid, anchor_grids
 from .coverage import COVERED_IOU, Objects, overlaps_by_shape
 
 GOAL = 0.9
+# The mean over classes may be this much lower.
+_CLASS_ALLOWANCE = 0.05
+# A class of this many objects counts half, so that a stray label or two cannot steer the search.
+_FEW_OBJECTS = 5
 # Where the goal is out of reach, a cheaper choice may cover this much less than the best.
 _SLACK = 0.02
 _SAMPLED_OBJECTS = 3000
@@ -36,7 +40,18 @@ _LEAST_GAIN = 0.002
 
 class _Choice(NamedTuple):
     config: Config
-    covered: float
+    merit: float
+
+
+def _class_weights(classes: np.ndarray) -> np.ndarray:
+    """Weights (N,) that sum to 1, and give each class about the same say."""
+    weights = 1 / (np.bincount(classes)[classes] + _FEW_OBJECTS)
+    return np.asarray(weights / weights.sum())
+
+
+def merit(covered: np.ndarray, classes: np.ndarray) -> float:
+    """What is held to GOAL. The share of all objects (N,) would hide the loss of a whole class, such as platelets."""
+    return float(min(covered.mean(), _class_weights(classes) @ covered + _CLASS_ALLOWANCE))
 
 
 def _resolutions(objects: Objects, config: Config) -> Iterator[tuple[int, float]]:
@@ -117,22 +132,23 @@ def _choices(objects: Objects, config: Config) -> Iterator[_Choice]:
         overlaps = overlaps_by_shape(scaled, grid).reshape(len(grid.ratios), len(grid.sizes), -1)
         covers = overlaps >= COVERED_IOU
         # Covering an object counts most, and fitting it more closely decides between equals.
-        scores = (covers + overlaps).astype(np.float32)
+        weights = (1 + len(scaled.classes) * _class_weights(scaled.classes)) / 2
+        scores = ((covers + overlaps) * weights).astype(np.float32)
         for counts in _COUNTS:
             ratios, sizes = _select(scores, *counts)
             anchors = {
                 "anchor_sizes": tuple(grid.sizes[row] for row in sizes),
                 "anchor_ratios": tuple(grid.ratios[row] for row in ratios),
             }
-            yield _Choice(replace(enlarged, **anchors), float(covers[ratios][:, sizes].any((0, 1)).mean()))
+            yield _Choice(replace(enlarged, **anchors), merit(covers[ratios][:, sizes].any((0, 1)), scaled.classes))
 
 
 def suggest_config(objects: Objects, config: Config) -> Config:
     """`config` with the cheapest anchors, stride and scale that reach GOAL, or else come near the best there is."""
     tried = []
     for choice in _choices(objects, config):
-        if choice.covered >= GOAL:
+        if choice.merit >= GOAL:
             return choice.config
         tried.append(choice)
-    best = max(choice.covered for choice in tried)
-    return next(choice.config for choice in tried if choice.covered >= best - _SLACK)
+    best = max(choice.merit for choice in tried)
+    return next(choice.config for choice in tried if choice.merit >= best - _SLACK)
