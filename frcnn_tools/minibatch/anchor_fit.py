@@ -16,7 +16,7 @@ from ..datasets.open import open_dataset, require_images
 from ..errors import FrcnnError
 from ..files.paths import StrPath
 from .anchor_grid import AnchorGrid, anchor_grids, anchor_settings
-from .anchor_search import GOAL, merit, suggest_config
+from .anchor_search import merit, suggest_config
 from .coverage import COVERED_IOU, Objects, best_overlaps
 from .schedule import Roidb, as_dataset
 
@@ -118,7 +118,7 @@ class Coverage:
 
 @dataclass(frozen=True)
 class AnchorReport:
-    """What `fit_anchors` found. `suggested` is `current` itself where the search found nothing better."""
+    """What `fit_anchors` found. `suggested` is `current` itself where that is good enough, or nothing is better."""
 
     images: int
     objects: int
@@ -191,7 +191,8 @@ def fit_anchors(
 
     current = _coverage(objects, dataset.classes, config)
     suggested = _coverage(objects, dataset.classes, suggest_config(objects, config))
-    if current.covered >= min(GOAL, merit, suggested.covered):
+    before, after = (merit(found.overlaps >= COVERED_IOU, found.objects.classes) for found in (current, suggested))
+    if before >= after:
         suggested = current
     measured = sum(bool(entry.width and entry.height) for entry in dataset.plain)
     return AnchorReport(measured, len(objects.boxes), current, suggested, list(_left_out(dataset)), dataset)

@@ -22,8 +22,8 @@ GOAL = 0.9
 _CLASS_ALLOWANCE = 0.05
 # A class of this many objects counts half, so that a stray label or two cannot steer the search.
 _FEW_OBJECTS = 5
-# Where the goal is out of reach, a cheaper choice may cover this much less than the best.
-_SLACK = 0.02
+# Where the goal is out of reach, a cheaper choice may have this much less merit than the best.
+_SLACK = 0.01
 _SAMPLED_OBJECTS = 3000
 # How many sizes and ratios to try, cheapest first.
 _COUNTS = ((3, 3), (4, 3), (5, 3), (5, 5), (7, 5), (7, 7))
@@ -50,8 +50,11 @@ def _class_weights(classes: np.ndarray) -> np.ndarray:
 
 
 def merit(covered: np.ndarray, classes: np.ndarray) -> float:
-    """What is held to GOAL. The share of all objects (N,) would hide the loss of a whole class, such as platelets."""
-    return float(min(covered.mean(), _class_weights(classes) @ covered + _CLASS_ALLOWANCE))
+    """GOAL if both the share of all objects (N,) and the mean over classes are high enough, and otherwise less.
+
+    The first alone would hide the loss of a whole class, such as the platelets among red blood cells.
+    """
+    return float(np.minimum([covered.mean(), _class_weights(classes) @ covered + _CLASS_ALLOWANCE], GOAL).mean())
 
 
 def _resolutions(objects: Objects, config: Config) -> Iterator[tuple[int, float]]:
