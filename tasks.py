@@ -39,8 +39,7 @@ def main() -> None:
     extras, (*first, last) = TASKS[options.task]
     if not PYTHON.exists():
         venv.create(ROOT / ".venv", with_pip=True)
-    print("installing into .venv", flush=True)
-    run("-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--editable", f".[{extras}]")
+    run("install.py", "--editable", *extras.split(","))
     for command in (*first, last + options.arguments):
         run(*command)
 

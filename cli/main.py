@@ -12,6 +12,7 @@ import click
 
 from frcnn_tools.errors import FrcnnError, SettingError, printable
 
+from .anchors import anchors
 from .check import check
 from .convert import convert
 from .export import export
@@ -50,7 +51,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[propose, minibatch, visualize, roidb, check, recall, convert, export, model],
+    commands=[propose, minibatch, visualize, roidb, check, anchors, recall, convert, export, model],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100, "show_default": True},
     epilog=example("frcnn propose images/", "frcnn visualize --open"),
 )

@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -130,18 +131,28 @@ class Progress:
 
 
 @contextmanager
-def progress_of(label: str, unit: str) -> Iterator[Callable[[int, int], None]]:
-    """Yields the `progress(done, total)` that library calls take, and prints the summary after a call that succeeds."""
-    shown: Progress | None = None
-    start = time.perf_counter()
+def progress_of_stages(unit: str) -> Iterator[Callable[[str, int, int], None]]:
+    """Yields the `progress(stage, done, total)` that a library call takes. On success, sums up its last stage."""
+    shown: dict[str, Progress] = {}
+    started = reported = time.perf_counter()
 
-    def report(done: int, total: int) -> None:
-        nonlocal shown
-        shown = shown or stack.enter_context(Progress(label, unit, total))
-        while shown.done < done:
-            shown.step()
+    def report(stage: str, done: int, total: int) -> None:
+        nonlocal started, reported
+        if stage not in shown:
+            stack.close()
+            shown[stage], started = stack.enter_context(Progress(stage, unit, total)), reported
+        while shown[stage].done < done:
+            shown[stage].step()
+        reported = time.perf_counter()
 
     with ExitStack() as stack:
         yield report
     if shown:
-        shown.summarize(time.perf_counter() - start)
+        shown.popitem()[1].summarize(time.perf_counter() - started)
+
+
+@contextmanager
+def progress_of(label: str, unit: str) -> Iterator[Callable[[int, int], None]]:
+    """`progress_of_stages` for a call with one stage, which takes `progress(done, total)`."""
+    with progress_of_stages(unit) as report:
+        yield partial(report, label)

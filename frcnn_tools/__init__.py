@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .datasets.entry import Entry as Entry
     from .errors import FrcnnError as FrcnnError
     from .files.images import read_image as read_image
+    from .minibatch.anchor_fit import fit_anchors as fit_anchors
     from .minibatch.blobs import get_minibatch as get_minibatch
     from .minibatch.dump import write_minibatches as write_minibatches
     from .minibatch.reader import MinibatchDump as MinibatchDump
@@ -59,6 +60,7 @@ _HOMES = {
     "check_dataset": "check",
     "evaluate_recall": "proposals.recall",
     "export_proposals": "proposals.export.run",
+    "fit_anchors": "minibatch.anchor_fit",
     "get_minibatch": "minibatch.blobs",
     "im_proposals": "proposals.generate",
     "imdb_proposals": "proposals.generate",

@@ -60,7 +60,7 @@ def _decode(data: bytes, path: StrPath, header: Header, scale_needed: ScaleNeede
         if (layout := read_layout(io.BytesIO(data))).bands:
             return _upright(decode_bands(data, path), layout.orientation)
     # Pillow knows every kind of transparency, and these formats on every system; only OpenCV keeps deep colours.
-    if header.format in ("AVIF", "HEIF") or (header.alpha and not header.deep):
+    if header.format in ("AVIF", "GIF", "HEIF") or (header.alpha and not header.deep):
         return pillow_to_bgr(open_with_pillow(io.BytesIO(data), path))
     return _decode_with_opencv(data, header)
 

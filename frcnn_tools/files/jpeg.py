@@ -132,6 +132,8 @@ def _decode_faulty(data: bytes, decode: Callable[..., np.ndarray], progressive: 
         if _BEYOND_SIMPLEJPEG.search(str(fault)):
             return pillow_to_bgr(JpegImageFile(io.BytesIO(data))), data
         used = _without_stray_bytes(data, str(fault))
+        if progressive and used.endswith(_HOLE):
+            raise ValueError("its last scans are zeroed") from None
         return decode(data, strict=False), used
 
 
