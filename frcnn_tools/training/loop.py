@@ -67,9 +67,9 @@ def _repeatable_torch(threads: int) -> Iterator[None]:
 
 
 def train(
-    head: DenseHead, trunk: Trunk, batches: Batches, budget: Budget, learning_rate: float, checkpoint: Path
-) -> Iterator[Step]:
-    """Trains `head` in place, yielding after each step. Keeps `checkpoint` fresh, and goes on from it if it exists."""
+    head: DenseHead, trunk: Trunk, batches: Batches, budget: Budget, learning_rate: float, checkpoint: Path, on_step: Callable[[Step], None]
+) -> int:
+    """Trains `head` in place, and returns its steps. Keeps `checkpoint` fresh, and goes on from it if it exists."""
 
     def prepare(step: int) -> tuple[list[Tensor], Targets]:
         views = batches(step)
@@ -111,5 +111,6 @@ def train(
                 saved_at = seconds
                 with whole_file(checkpoint) as file:
                     torch.save((step, seconds, [part.state_dict() for part in parts]), file)
-            yield Step(step, share_done(), loss.item())
+            on_step(Step(step, share_done(), loss.item()))
     head.cpu()
+    return step

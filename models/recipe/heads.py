@@ -1,7 +1,7 @@
 """Trains the dense heads, a stage at a time."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ import torch
 
 from frcnn_tools.training.export import export_model
 from frcnn_tools.training.head import DenseHead
-from frcnn_tools.training.loop import Budget, as_maps, train
+from frcnn_tools.training.loop import Budget, Step, as_maps, train
 from frcnn_tools.training.trunk import Trunk
 from frcnn_tools.training.views import Sample
 
@@ -20,6 +20,18 @@ from .released import released_graph
 
 _MEASURED_STEPS = 8
 _STEPS_A_LINE = 250
+
+
+def _logger(title: str) -> Callable[[Step], None]:
+    losses, started = [], time.monotonic()
+
+    def log(step: Step) -> None:
+        losses.append(step.loss)
+        if step.number % _STEPS_A_LINE == 0:
+            loss, pace = np.mean(losses[-_STEPS_A_LINE:]), (time.monotonic() - started) / len(losses)
+            print(f"{title}, step {step.number}: loss {loss:.3f}, {pace:.2f} s a step", flush=True)
+
+    return log
 
 
 def dense_graphs(
@@ -33,12 +45,7 @@ def dense_graphs(
         maps = as_maps(trunk(view.pixels for step in range(_MEASURED_STEPS) for view in mix(step)))
         torch.manual_seed(stage.seed)
         head = head or DenseHead(maps, plan.widths)
-        losses, started = [], time.monotonic()
-        for step in train(head, trunk, mix, Budget(stage.steps), stage.learning_rate, work / f"{name}-{number}.pt"):
-            losses.append(step.loss)
-            if step.number % _STEPS_A_LINE == 0:
-                pace = (time.monotonic() - started) / len(losses)
-                recent = np.mean(losses[-_STEPS_A_LINE:])
-                print(f"{name}, stage {number}, step {step.number}: loss {recent:.3f}, {pace:.2f} s a step", flush=True)
+        log = _logger(f"{name}, stage {number}")
+        train(head, trunk, mix, Budget(stage.steps), stage.learning_rate, work / f"{name}-{number}.pt", log)
         graphs.append(export_model(trunk, head, maps))
     return graphs

@@ -1,0 +1,74 @@
+"""Fits a head to a user's images, from one of our models or from ImageNet."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import onnx
+import torch
+
+from ..errors import FrcnnError
+from ..rpn.convert.onnx_files import load_graph
+from ..rpn.description import Description, Origin, Selection
+from ..rpn.net import Net
+from .export import DENSE_HEAD, export_model, import_head
+from .framing import Crops, choose_framing
+from .head import DenseHead
+from .loop import Budget, as_maps, train
+from .trunk import STAGES, Trunk
+from .views import Sample
+
+_MEASURED_STEPS = 4
+_TUNING_RATE, _FRESH_RATE = 0.008, 0.015
+# Near copies come in at weights so low that they stay under any useful threshold.
+_NMS = ((0.55, 1.0), (0.75, 0.15), (0.9, 0.03))
+
+
+class Fitted(NamedTuple):
+    graph: onnx.ModelProto
+    description: Description
+
+
+def _graph_of(start: Net) -> onnx.ModelProto:
+    graph = load_graph(start.path)
+    if not {name for node in graph.graph.node for name in node.output}.issuperset(STAGES):
+        raise FrcnnError(f"{start.path} cannot be trained further; --from takes a model that `frcnn model train` wrote")
+    return graph
+
+
+def fit(
+    samples: Sequence[Sample],
+    start: Net | None,
+    dataset_name: str,
+    budget: Budget,
+    seed: int,
+    checkpoint: Path,
+    on_share_done: Callable[[float], None],
+) -> Fitted:
+    """Without `start`, the trunk is ImageNet's and the head is new."""
+    framing = choose_framing(samples)
+    crops = Crops(samples, framing, seed)
+    examples = [view.pixels for step in range(_MEASURED_STEPS) for view in crops(step)]
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        if start:
+            graph, earlier = _graph_of(start), start.description.origin
+            started_from = (f"{start.path.name} ({start.digest})", *(earlier.started_from if earlier else ()))
+        else:
+            from .imagenet import REPOSITORY, REVISION, imagenet_graph
+
+            graph, started_from = imagenet_graph(examples), (f"{REPOSITORY} ({REVISION})",)
+        trunk = Trunk(graph)
+        maps = as_maps(trunk(examples))
+        head = import_head(graph, maps) if start else DenseHead(maps)
+
+    rate = _TUNING_RATE if start else _FRESH_RATE
+    steps = train(head, trunk, crops, budget, rate, checkpoint, lambda step: on_share_done(step.share_done))
+    most_objects = max(len(sample.objects) for sample in samples)
+    description = Description(
+        input=framing.input,
+        head=DENSE_HEAD,
+        selection=Selection(pre_nms_top=min(max(3000, 20 * most_objects), 30_000), nms=_NMS, min_size=1),
+        origin=Origin(started_from=started_from, dataset=dataset_name, images=len(samples), steps=steps, seed=seed),
+    )
+    return Fitted(export_model(trunk, head, maps), description)
