@@ -5,8 +5,10 @@ import gc
 import logging
 import os
 import sys
+import threading
 import warnings
-from typing import Any
+from contextlib import suppress
+from typing import Any, NoReturn
 
 import click
 
@@ -63,6 +65,14 @@ def frcnn() -> None:
     """
 
 
+def _leave_workers_behind(status: int | str) -> NoReturn:
+    """After Ctrl-C or an error, Python would wait for workers whose one call can take a minute."""
+    with suppress(OSError):
+        sys.stderr.flush()
+        sys.stdout.flush()
+    os._exit(int(status))
+
+
 def main() -> None:
     # Our workers already fill the cores, and these libraries read their settings when imported.
     for name, value in (("OPENCV_FOR_THREADS_NUM", "1"), ("OPENBLAS_NUM_THREADS", "1"), ("OPENCV_LOG_LEVEL", "OFF")):
@@ -76,4 +86,9 @@ def main() -> None:
     logging.basicConfig(level=logging.CRITICAL)
     # A file's name may hold bytes that are not text.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    frcnn(prog_name="frcnn")
+    try:
+        frcnn(prog_name="frcnn")
+    except SystemExit as ending:
+        if ending.code and any(not thread.daemon for thread in threading.enumerate()[1:]):
+            _leave_workers_behind(ending.code)
+        raise

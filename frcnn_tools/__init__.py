@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from .rpn.net import load_model as load_model
     from .rpn.proposer import Proposals as Proposals
     from .timer import Timer as Timer
+    from .visualize.anchor_plot import plot_anchors as plot_anchors
 
 # ONNX Runtime reports to its makers unless this is set before it starts. Every way into the library passes here,
 # a Dask worker's included. Once it has started, only its later events can be stopped.
@@ -67,6 +68,7 @@ _HOMES = {
     "load_config": "config",
     "load_model": "rpn.net",
     "load_roidb": "proposals.roidb",
+    "plot_anchors": "visualize.anchor_plot",
     "read_image": "files.images",
     "read_proposals": "proposals.formats.table",
     "write_minibatches": "minibatch.dump",
