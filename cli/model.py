@@ -6,9 +6,7 @@ import click
 from frcnn_tools.errors import counted
 
 from .options import PATH, config_options, example, force_option, json_option, preset_option, read_config
-from .progress import say
-
-_COMPARED_IMAGES = 10
+from .progress import say, show
 
 
 @click.group(short_help="Inspect, import and quantise models.", epilog=example("frcnn model info default"))
@@ -21,54 +19,42 @@ def model() -> None:
 @json_option
 def info(name: str, as_json: bool) -> None:
     """Print a model's inputs, outputs and description."""
-    from frcnn_tools.rpn.net import is_full_graph, model_path, own_description
+    from frcnn_tools.rpn.info import model_info
     from frcnn_tools.rpn.presets import PRESET_OFFER
-    from frcnn_tools.rpn.session import open_session, signature
 
-    path = model_path(name)
-    session = open_session(path, "cpu", 1)
-    inputs, outputs = signature(session)
-    description = own_description(session, path)
-    fields = json.loads(description.to_json()) if description else None
+    found = model_info(name)
     if as_json:
-        click.echo(
-            json.dumps(
-                {
-                    "path": str(path),
-                    "bytes": path.stat().st_size,
-                    "inputs": inputs,
-                    "outputs": outputs,
-                    "description": fields,
-                },
-                indent=2,
-            )
-        )
+        click.echo(json.dumps(found.as_json(), indent=2))
         return
-    click.echo(f"{path} ({path.stat().st_size / 1e6:.1f} MB){', a full graph' if is_full_graph(session) else ''}")
-    for title, lines in (("inputs", inputs), ("outputs", outputs)):
-        click.echo("\n  ".join([f"{title}:", *lines]))
+    is_full = found.description and not found.description.head
+    show(f"{found.path} ({found.bytes / 1e6:.1f} MB){', a full graph' if is_full else ''}")
+    show("\n  ".join(["inputs:", *found.inputs]))
+    show("\n  ".join(["outputs:", *found.outputs]))
+    fields = found.as_json()["description"]
     if fields is None:
-        click.echo(f"description: none. `frcnn model import` adds one; {PRESET_OFFER}")
+        advice = f"give --preset {found.preset}" if found.preset else PRESET_OFFER
+        show(f"description: none. `frcnn model import` adds one; {advice}")
         return
-    click.echo(f"description (version {fields['version']}):")
-    for part in ("input", "head", "selection") if fields["head"] else ("input",):
+    show(f"description (version {fields['version']}):")
+    for part in ("input",) if is_full else ("input", "head", "selection"):
         for key, value in fields[part].items():
-            click.echo(f"  {part}.{key}: {json.dumps(value)}")
+            if value is not None:
+                show(f"  {part}.{key}: {json.dumps(value)}")
     for key in ("threshold", "origin"):
         if fields[key] is not None:
-            click.echo(f"  {key}: {json.dumps(fields[key])}")
+            show(f"  {key}: {json.dumps(fields[key])}")
 
 
 @model.command(
     "import",
-    short_help="Make a self-describing head graph.",
+    short_help="Make a self-describing model.",
     epilog=example(
         "frcnn model import checkpoint.pth -o rpn.onnx",
         "frcnn model import detector.onnx --preset detectron2 -o rpn.onnx",
     ),
 )
 @click.argument("source", type=PATH)
-@click.option("-o", "--output", type=PATH, metavar="FILE", help="[default: NAME-rpn.onnx]")
+@click.option("-o", "--output", type=click.Path(), metavar="FILE", help="[default: NAME-rpn.onnx]")
 @preset_option
 @click.option(
     "--norm-eps",
@@ -81,30 +67,28 @@ def info(name: str, as_json: bool) -> None:
 @force_option
 def import_(
     source: Path,
-    output: Path | None,
+    output: str | None,
     preset: str | None,
     norm_eps: float,
     cfg: Path | None,
     assignments: tuple[str, ...],
     force: bool,
 ) -> None:
-    """Make a head graph that carries its own description, and verify it at two image sizes.
+    """Make a model that carries its own description, and verify it at two image sizes.
 
     SOURCE is a torchvision Faster, Mask or Keypoint R-CNN checkpoint (this needs PyTorch), a whole detector's ONNX
-    file, or a head graph. No file says which anchor sizes it was trained with: if they are not the preset's, give
-    --set ANCHOR_SIZES.
+    file (a YOLO or DETR too), or a head graph. No file says which anchor sizes it was trained with: if they are not the
+    preset's, give --set ANCHOR_SIZES.
     """
-    from frcnn_tools.files.outputs import new_file, refuse_existing
+    from frcnn_tools.files.outputs import output_file
     from frcnn_tools.rpn.convert.importing import import_model
-    from frcnn_tools.rpn.convert.onnx_files import verified
 
-    output = output or Path(f"{source.stem}-rpn.onnx")
-    refuse_existing(output, force)
-    graph, done = import_model(source, preset, read_config(cfg, assignments), norm_eps)
-    with verified(graph, source) as net, new_file(output, force) as file:
-        file.write(net.path.read_bytes())
-    spec, head = net.description.input, net.description.head
-    say(f"{done}, and verified it at two image sizes")
+    output = output or f"{source.stem}-rpn.onnx"
+    output_file(output, [cfg])
+    config = read_config(cfg, assignments)
+    imported = import_model(source, output, preset=preset, config=config, norm_eps=norm_eps, force=force)
+    spec, head = imported.description.input, imported.description.head
+    say(f"{imported.done}, and verified it at two image sizes")
     if head and head.anchors:
         say(
             f"it assumes images of {spec.short_side} / {spec.max_side}, "
@@ -118,7 +102,7 @@ def import_(
 )
 @click.argument("source", metavar="MODEL", type=PATH)
 @click.argument("images", type=PATH)
-@click.option("-o", "--output", type=PATH, metavar="FILE", help="[default: NAME-int8.onnx]")
+@click.option("-o", "--output", type=click.Path(), metavar="FILE", help="[default: NAME-int8.onnx]")
 @click.option("--count", type=click.IntRange(1), default=32, metavar="N", help="Calibrate on at most N images.")
 @preset_option
 @config_options
@@ -126,7 +110,7 @@ def import_(
 def quantize(
     source: Path,
     images: Path,
-    output: Path | None,
+    output: str | None,
     count: int,
     preset: str | None,
     cfg: Path | None,
@@ -137,32 +121,24 @@ def quantize(
 
     Calibrate on images like those you will run it on, and never on your test set.
     """
-    from frcnn_tools.datasets.entry import DatasetOptions
-    from frcnn_tools.files.outputs import new_file, refuse_existing
-    from frcnn_tools.proposals.sources import find_sources
-    from frcnn_tools.rpn.convert.onnx_files import verified
-    from frcnn_tools.rpn.convert.quantize import COMPARED_IOU, COMPARED_TOP, compare, quantize_model
-    from frcnn_tools.rpn.net import load_model
+    from frcnn_tools.files.outputs import output_file
+    from frcnn_tools.proposals.int8 import COMPARED_IOU, COMPARED_TOP, write_int8_model
 
-    output = output or Path(f"{source.stem}-int8.onnx")
-    refuse_existing(output, force)
-    original = load_model(str(source), preset, read_config(cfg, assignments))
-    found = [source.image for source in find_sources([images], DatasetOptions())]
-    calibration = found[:: -(-len(found) // count)]
-    others = sorted(set(found) - set(calibration))
-    compared = (others or calibration)[:_COMPARED_IMAGES]
-    say(f"calibrating on {counted(len(calibration), 'image')}")
-    with verified(quantize_model(original, calibration), source) as net, new_file(output, force) as file:
-        result = compare(original, net, compared)
-        file.write(net.path.read_bytes())
-    click.echo(f"size: {original.path.stat().st_size / 1e6:.1f} MB to {output.stat().st_size / 1e6:.1f} MB")
-    click.echo(
+    output = output or f"{source.stem}-int8.onnx"
+    output_file(output, [cfg])
+    config = read_config(cfg, assignments)
+    say("calibrating")
+    made = write_int8_model(str(source), images, output, count=count, preset=preset, config=config, force=force)
+    result = made.comparison
+    kind = "calibration image" if made.compared[0] in made.calibration else "other image"
+    show(f"size: {made.float_bytes / 1e6:.1f} MB to {made.int8_bytes / 1e6:.1f} MB")
+    show(
         f"speed-up: {result.float_seconds / result.int8_seconds:.1f}x "
         f"({1000 * result.float_seconds:.1f} ms to {1000 * result.int8_seconds:.1f} ms an image)"
     )
-    click.echo(
+    show(
         f"agreement: int8 finds {result.agreement:.1%} of the float model's best {COMPARED_TOP} boxes "
         f"at IoU {COMPARED_IOU} (mean IoU {result.mean_iou:.3f}), "
-        f"on {len(compared)} {'other' if others else 'calibration'} images"
+        f"on {counted(len(made.compared), kind)}"
     )
-    say(f"wrote {output}")
+    say(f"wrote {output}, calibrated on {counted(len(made.calibration), 'image')}")

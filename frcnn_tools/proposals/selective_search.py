@@ -6,22 +6,64 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ..boxes import blocks, clip, from_continuous, from_xywh, iou, to_continuous
-from ..errors import FrcnnError
+from ..boxes import from_xywh, iou, to_continuous
+from ..errors import FrcnnError, SettingError
 from ..files.images import resize_smoothly, scaled_size
-from ..rpn.nms import graded_nms
+from ..rpn.description import Selection
+from ..rpn.layer import suppress
 from ..rpn.proposer import Proposals
-from ..rpn.scores import strictly_falling
+from ..rpn.scores import strictly_falling, top_indices
+from ..rpn.tiling import as_proposals
 from ..timer import Stages
 
 # The method's constants were set for VOC's photos, and its cost grows faster than the pixels.
 MAX_PIXELS = 500 * 500
 _NMS_PASSES = ((0.5, 1.0), (0.7, 0.25), (1.0, 0.0625))
+# The votes that a tile's box needs for a score of 1, in fast and in quality mode: few boxes have more.
+_FULL_VOTES, _FULL_VOTES_IN_QUALITY = 32, 128
+_ROWS_IN_CACHE = 16
 
 
 def consensus(boxes: np.ndarray) -> np.ndarray:
     """(N,): how many boxes nearly repeat each one. An object is found again under other colour spaces and scales."""
-    return np.concatenate([(iou(boxes[rows], boxes) ** 4).sum(1) for rows in blocks(len(boxes), len(boxes))])
+    votes = np.zeros(len(boxes))
+    for start in range(0, len(boxes), _ROWS_IN_CACHE):
+        end = start + _ROWS_IN_CACHE
+        likeness = np.square(np.square(iou(boxes[start:end], boxes[start:])))
+        votes[start:end] += likeness.sum(1)
+        votes[end:] += likeness[:, _ROWS_IN_CACHE:].sum(0)
+    return votes.astype(np.float32)
+
+
+def search(image: np.ndarray, quality: bool) -> np.ndarray:
+    """OpenCV's boxes (N, 4) and the whole image, sorted: its own order comes from the C library's rand()."""
+    if not hasattr(getattr(cv2, "ximgproc", None), "segmentation"):
+        raise FrcnnError(
+            "Selective Search needs OpenCV's contrib build, and this cv2 is another: "
+            "uninstall it, and pip install opencv-contrib-python (or opencv-contrib-python-headless)"
+        )
+    module = cv2.ximgproc.segmentation
+    method = module.createSelectiveSearchSegmentation()
+    method.setBaseImage(image)
+    if quality:
+        method.switchToSelectiveSearchQuality()
+    else:
+        method.switchToSelectiveSearchFast()
+    # The mode's own strategies again, but sharing one measure of texture, whose histograms are then made only once.
+    texture = module.createSelectiveSearchSegmentationStrategyTexture()
+    fill, size = (
+        module.createSelectiveSearchSegmentationStrategyFill,
+        module.createSelectiveSearchSegmentationStrategySize,
+    )
+    colour, mix = (
+        module.createSelectiveSearchSegmentationStrategyColor,
+        module.createSelectiveSearchSegmentationStrategyMultiple,
+    )
+    strategies = [mix(colour(), fill(), texture, size()), mix(fill(), texture, size())]
+    method.clearStrategies()
+    for strategy in [*strategies, fill(), size()] if quality else strategies:
+        method.addStrategy(strategy)
+    return from_xywh(np.unique(np.reshape([*method.process(), (0, 0, *image.shape[1::-1])], (-1, 4)), axis=0))
 
 
 @dataclass(frozen=True)
@@ -29,10 +71,27 @@ class SelectiveSearch:
     """Stands in for a model in `im_proposals` and `imdb_proposals`."""
 
     quality: bool = False
+    min_score: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.min_score <= 1:
+            raise SettingError(f"min_score must be from 0 to 1, not {self.min_score}")
 
     @property
     def meta(self) -> dict[str, Any]:
-        return {"method": "selective-search", "mode": "quality" if self.quality else "fast", "opencv": cv2.__version__}
+        mode = "quality" if self.quality else "fast"
+        return {"method": "selective-search", "mode": mode, "opencv": cv2.__version__, "min_score": self.min_score}
+
+    @property
+    def selection(self) -> Selection:
+        return Selection(nms=_NMS_PASSES, min_score=self.min_score)
+
+    @property
+    def keeps_scale(self) -> bool:
+        return False
+
+    def shrink_factor(self, width: int, height: int) -> float:
+        return 1 / self.scale_needed(width, height)
 
     def scale_needed(self, width: int, height: int) -> float:
         return min(1, (MAX_PIXELS / (width * height)) ** 0.5)
@@ -40,28 +99,28 @@ class SelectiveSearch:
     def single_threaded(self) -> "SelectiveSearch":
         return self
 
-    def propose(self, image: np.ndarray, size: tuple[int, int], top: int, stages: Stages) -> Proposals:
-        if not hasattr(cv2, "ximgproc"):
-            raise FrcnnError(
-                "Selective Search needs OpenCV's contrib build, which another OpenCV package has overwritten: "
-                "pip install --force-reinstall opencv-contrib-python-headless"
-            )
+    def _voted(self, image: np.ndarray, size: tuple[int, int], stages: Stages) -> tuple[np.ndarray, np.ndarray]:
+        """Corners (N, 4) in an image of the full `size`, and their votes (N,), most first."""
         # OpenCV's texture filter fails on a side of one pixel.
         width, height = (max(side, 2) for side in scaled_size(*size, self.scale_needed(*size)))
-        search = cv2.ximgproc.segmentation.createSelectiveSearchSegmentation()
-        search.setBaseImage(resize_smoothly(image, (width, height)))
+        resized = resize_smoothly(image, (width, height))
         stages.finish("resize")
-        if self.quality:
-            search.switchToSelectiveSearchQuality()
-        else:
-            search.switchToSelectiveSearchFast()
-        # OpenCV orders its boxes with the C library's rand(); only the set repeats.
-        boxes = from_xywh(np.unique(np.reshape([*search.process(), (0, 0, width, height)], (-1, 4)), axis=0))
+        boxes = search(resized, self.quality)
         stages.finish("search")
-        votes = consensus(boxes).astype(np.float32)
-        order = np.argsort(-votes, kind="stable")
-        corners = to_continuous(boxes[order])
-        kept, scores = graded_nms(corners, votes[order] / votes.max(), _NMS_PASSES, top)
-        boxes = clip(from_continuous(corners[kept] * ([size[0] / width, size[1] / height] * 2)), *size)
+        votes = consensus(boxes)
+        order = top_indices(votes, len(votes))
+        return to_continuous(boxes[order]) * np.array([size[0] / width, size[1] / height] * 2, np.float32), votes[order]
+
+    def candidates(self, image: np.ndarray, size: tuple[int, int], stages: Stages) -> Proposals:
+        corners, votes = self._voted(image, size, stages)
+        # As shares of each tile's best, an empty tile's scores would be as high as any.
+        full = _FULL_VOTES_IN_QUALITY if self.quality else _FULL_VOTES
+        return as_proposals(corners, np.minimum(votes / full, 1), size)
+
+    def propose(self, image: np.ndarray, size: tuple[int, int], top: int, stages: Stages) -> Proposals:
+        corners, votes = self._voted(image, size, stages)
+        boxes, scores = as_proposals(*suppress(corners, votes / votes[0], self.selection, top), size)
+        scores = strictly_falling(scores)
+        passing = np.count_nonzero(scores >= self.min_score)
         stages.finish("select")
-        return Proposals(boxes, strictly_falling(scores))
+        return Proposals(boxes[:passing], scores[:passing])

@@ -28,11 +28,13 @@ def _level_anchors(head: Head, level: int, shape: tuple[int, ...], padded: tuple
     if head.anchors and head.anchors.style == "torchvision":
         steps = (padded[0] // columns, padded[1] // rows)
     first = cell_anchors(head.anchors, level, stride) if head.anchors else np.full((count, 4), stride / 2, np.float32)
-    y, x = np.indices((rows, columns), np.float32).reshape(2, -1, 1)
-    return np.asarray((np.tile(np.hstack([x * steps[0], y * steps[1]]), 2 * count) + first.ravel()).reshape(-1, 4))
+    corners = np.empty((4, rows, columns * count), np.float32)
+    corners[0::2] = (np.arange(columns)[:, None] * steps[0] + first.T[0::2, None]).reshape(2, 1, -1)
+    corners[1::2] = np.tile(first.T[1::2, None], columns) + np.arange(rows, dtype=np.float32)[:, None] * steps[1]
+    return corners.reshape(4, -1)
 
 
 @lru_cache(maxsize=16)
-def grid_anchors(head: Head, shapes: tuple[tuple[int, ...], ...], padded: tuple[int, int]) -> list[np.ndarray]:
-    """Corners (H x W x A, 4) for each level's (H, W, A). A head with no anchors gets points in the middle of cells."""
-    return [_level_anchors(head, level, shape, padded) for level, shape in enumerate(shapes)]
+def grid_anchors(head: Head, shapes: tuple[tuple[int, ...], ...], padded: tuple[int, int]) -> np.ndarray:
+    """Corners (4, N) for each level's (H, W, A) in turn. A head with no anchors gets points in the middle of cells."""
+    return np.concatenate([_level_anchors(head, level, shape, padded) for level, shape in enumerate(shapes)], 1)

@@ -12,6 +12,7 @@ from ..files.text import parse_json
 
 METADATA_KEY = "frcnn"
 VERSION = 2
+NO_NMS = ((1.0, 1.0),)
 T = TypeVar("T", bound=msgspec.Struct)
 
 
@@ -29,11 +30,12 @@ class Input(_Part, frozen=True, kw_only=True):
     std: tuple[Positive, Positive, Positive] = (1.0, 1.0, 1.0)
     short_side: Side = 600
     max_side: Side = 1000
-    resize: Literal["factor", "floor", "truncate", "round", "multiple"] = "factor"
+    resize: Literal["factor", "floor", "truncate", "round", "multiple", "detr", "stretch", "letterbox"] = "factor"
     size_multiple: Side = 1
     max_aspect: Positive | None = None  # a longer image is also run in tiles
     scale: Positive | None = None  # resize by this factor, in place of short_side and max_side
     tile: Side | None = None  # an image that is longer than this once resized is run in tiles
+    fixed_size: tuple[Side, Side] | None = None  # the only width and height that the graph takes
 
     def __post_init__(self) -> None:
         if self.tile and not self.scale:
@@ -52,10 +54,13 @@ class Head(_Part, frozen=True, kw_only=True):
     strides: Annotated[tuple[Annotated[int, Meta(ge=0)], ...], Meta(min_length=1)]  # 0: one cell, at the origin
     anchors: Anchors | None = None
     layout: Literal["nchw", "nhwc"] = "nchw"
-    scores: Literal["logits", "probabilities"] = "logits"
+    # "softmax" is logits over classes, the last of which is "no object".
+    scores: Literal["logits", "probabilities", "softmax"] = "logits"
     score_channels: Literal["single", "foreground-last", "interleaved"] = "single"
     # "inclusive-wide" is py-faster-rcnn's: it decodes x2 as cx + w / 2, and then treats that as inclusive.
     boxes: Literal["continuous", "inclusive", "inclusive-wide"] = "continuous"
+    outputs: Literal["maps", "yolo", "detr"] = "maps"  # a detector's table of boxes is one level, of stride 0
+    classes: Annotated[int, Meta(ge=1)] | None = None  # in a YOLO's table
 
 
 class Selection(_Part, frozen=True, kw_only=True):
@@ -133,6 +138,11 @@ def _override_anchors(head: Head, config: Config) -> Head:
 def _override_size(spec: Input, config: Config) -> Input:
     if not (config.test_scales or config.test_max_size):
         return spec
+    if spec.fixed_size:
+        raise SettingError(
+            "this model takes only images of {} x {}, so TEST.SCALES and TEST.MAX_SIZE do not apply; export it with a "
+            "dynamic size, or use --tile".format(*spec.fixed_size)
+        )
     short_side = config.test_scales[0] if config.test_scales else spec.short_side
     # The cap on the long side grows with the short one, or it would undo the setting.
     grown = min(round(spec.max_side * short_side / spec.short_side), limits.MAX_RESIZED_SIDE)

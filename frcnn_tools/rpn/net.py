@@ -1,203 +1,194 @@
-"""A loaded model: a full graph, or a head graph with its description."""
+"""A loaded model: a graph with its description."""
 
 import hashlib
-from functools import cached_property
-from importlib import resources
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
-import onnxruntime
 
 from ..boxes import clip
-from ..config import Config
+from ..config import ConfigLike, as_config
 from ..errors import FrcnnError, SettingError, listed
 from ..files.paths import StrPath
-from ..runs.parallel import usable_cpus
+from ..runs.parallel import ordered_map, usable_cpus
 from ..timer import Stages
-from .description import METADATA_KEY, Description, Input, Selection, override, parse_description
-from .layer import as_probabilities, select_proposals
+from .description import Description, Selection, override
+from .detectors import fit_preset
+from .graph import Graph
+from .layer import as_probabilities, find_candidates, select_proposals, suppress
 from .levels import Contradiction, read_levels
-from .preprocess import Geometry, preprocess, scale_needed
-from .presets import PRESET_OFFER, find_preset
+from .preprocess import Geometry, resized_size, scale_needed
+from .presets import find_preset
 from .proposer import Proposals
 from .scores import top_indices
-from .session import open_session, runtime_message, signature
-from .tiling import crop, merge_windows, own_windows, size_of
-
-BUNDLED = ("fast", "default", "accurate")
-# A sliver is padded to this, so that the coarsest feature map still has a cell.
-_MIN_INPUT_SIDE = 32
-
-
-def model_path(model: StrPath) -> Path:
-    if model in BUNDLED:
-        return Path(str(resources.files("frcnn_models") / f"{model}.onnx"))
-    if not Path(model).is_file():
-        raise FrcnnError(f"{model}: no such model; --model takes an ONNX file, or one of {listed(BUNDLED)}")
-    return Path(model)
-
-
-def is_full_graph(session: onnxruntime.InferenceSession) -> bool:
-    inputs, outputs = ({item.name for item in items} for items in (session.get_inputs(), session.get_outputs()))
-    return inputs == {"data", "im_info"} and outputs >= {"rois", "scores"}
-
-
-def own_description(session: onnxruntime.InferenceSession, where: object) -> Description | None:
-    """The description in the file's metadata or, for a full graph, the one that the contract implies."""
-    if text := session.get_modelmeta().custom_metadata_map.get(METADATA_KEY):
-        return parse_description(text.encode(), where)
-    if is_full_graph(session):
-        shape = next(item.shape for item in session.get_inputs() if item.name == "data")
-        return Description(input=Input(layout="nhwc" if shape[-1:] == [3] else "nchw"))
-    return None
+from .tables import read_detr, read_yolo
+from .tiling import Grid, as_proposals, candidates_in_tiles, count_tiles, own_grids
 
 
 class Net:
     """Made by `load_model`. Safe to call from several threads."""
 
-    def __init__(self, model: StrPath, preset: Description | None, config: Config, device: str, threads: int) -> None:
-        self._arguments = (model if model in BUNDLED else Path(model).absolute(), preset, config, device)
-        self.path, self._threads = model_path(model), threads
-        self._session = open_session(self.path, device, threads)
-        self._inputs = {item.name: item.shape for item in self._session.get_inputs()}
-        full = is_full_graph(self._session)
-        if full and preset:
-            raise SettingError(f"{self.path} is a full graph, with its own proposal layer; leave --preset out")
-        if not full and (
-            len(self._inputs) != 1 or any(len(item.shape) not in (0, 4) for item in self._session.get_outputs())
-        ):
-            raise self._contract_error(
-                "it is neither a full graph (data, im_info to rois, scores) nor a head graph (an image to 4-D score "
-                "and delta maps). If it is a whole detector, `frcnn model import` cuts its RPN out"
-            )
-        description = preset or own_description(self._session, self.path)
-        if description is None or full != (description.head is None):
-            raise self._contract_error("it has no model description, and a guess could give plausible but wrong boxes")
-        self.description = override(description, config)
+    def __init__(self, graph: Graph, description: Description) -> None:
+        self.graph, self.description = graph, description
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reload, (self._arguments, self.digest)
-
-    def _contract_error(self, problem: str, found: str | None = None) -> FrcnnError:
-        inputs, outputs = signature(self._session)
-        return FrcnnError(
-            f"{self.path}: {problem}.\n  inputs: {listed(inputs)}\n  outputs: {found or listed(outputs)}\n"
-            f"  {PRESET_OFFER}"
-        )
-
-    @cached_property
-    def digest(self) -> str:
-        with open(self.path, "rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+        return _reload, (self.graph.name, self.graph.device, self.description, self.graph.digest)
 
     @property
-    def is_quantized(self) -> bool:
-        return b"QuantizeLinear" in self.path.read_bytes()
+    def path(self) -> Path:
+        return self.graph.path
 
     @property
     def meta(self) -> dict[str, Any]:
         spec = self.description.input
         return {
             "method": "rpn",
-            "model": self.digest,
+            "model": self.graph.digest,
             "description": hashlib.sha256(self.description.to_json().encode()).hexdigest()[:16],
-            "size": spec.scale or [spec.short_side, spec.max_side],
+            "size": spec.scale or list(spec.fixed_size or (spec.short_side, spec.max_side)),
             "threshold": self.description.threshold,
-            "selection": msgspec.to_builtins(self.description.selection) if self.description.head else None,
-            "device": self._arguments[3],
+            "selection": msgspec.to_builtins(self.selection) if self.description.head else None,
+            "device": self.graph.device,
         }
+
+    @property
+    def selection(self) -> Selection:
+        return self.description.selection
+
+    @property
+    def keeps_scale(self) -> bool:
+        return self.description.input.scale is not None
 
     @cached_property
     def _single_threaded_copy(self) -> "Net":
-        return Net(*self._arguments, threads=1)
+        return Net(Graph(self.graph.name), self.description)
 
     def single_threaded(self) -> "Net":
-        return self if self._threads == 1 else self._single_threaded_copy
+        # One copy of the weights on a GPU serves every thread.
+        return self if self.graph.threads == 1 or self.graph.device != "cpu" else self._single_threaded_copy
+
+    def _finest_tile(self, width: int, height: int) -> tuple[int, int]:
+        grid = own_grids(self.description.input, width, height)[0]
+        return grid.columns[0][1], grid.rows[0][1]
+
+    def shrink_factor(self, width: int, height: int) -> float:
+        width, height = self._finest_tile(width, height)
+        resized = resized_size(self.description.input, width, height)
+        return max(width / resized[0], height / resized[1])
 
     def scale_needed(self, width: int, height: int) -> float:
-        spec = self.description.input
-        return max(scale_needed(spec, *size_of(view)) for view in own_windows(spec, width, height))
+        return scale_needed(self.description.input, *self._finest_tile(width, height))
 
     def feeds(self, image: np.ndarray, size: tuple[int, int]) -> tuple[dict[str, np.ndarray], Geometry]:
         """The graph's inputs, by name."""
-        blob, geometry = preprocess(image, self.description.input, size, _MIN_INPUT_SIDE)
-        info = np.array([[*geometry.size[::-1], geometry.scale[0]]], np.float32)
-        feeds = {}
-        for name, shape in self._inputs.items():
-            values = info if name == "im_info" else blob
-            # Some exports leave the batch axis out.
-            feeds[name] = values[0] if len(shape) == values.ndim - 1 else values
-        return feeds, geometry
+        return self.graph.feeds(image, self.description.input, size)
 
     def run(self, feeds: dict[str, np.ndarray]) -> list[np.ndarray]:
-        try:
-            return list(self._session.run(None if self.description.head else ["rois", "scores"], feeds))
-        except Exception as error:
-            shapes = listed(values.shape for values in feeds.values())
-            raise self._contract_error(
-                f"it fails on an input of {shapes}, so its layout is another or it was exported for one image size: "
-                + runtime_message(error).rstrip(".")
-            ) from None
+        return self.graph.run(feeds)
 
     def propose(self, image: np.ndarray, size: tuple[int, int], top: int, stages: Stages) -> Proposals:
-        selection, views = self.description.selection, own_windows(self.description.input, *size)
-        if len(views) == 1:
-            return self._propose_whole(image, size, selection, top, stages)
-        whole = (0, 0, *size)
-        unsuppressed = msgspec.structs.replace(selection, nms=((1.0, 1.0),))
-        results = [
-            self._propose_whole(crop(image, view, whole), size_of(view), unsuppressed, selection.pre_nms_top, stages)
-            for view in views
-        ]
-        boxes, scores = merge_windows(views, whole, results, selection.nms, top)
+        grids = own_grids(self.description.input, *size)
+        if count_tiles(grids) == 1:
+            return self._whole(image, size, stages, top)
+        proposals = as_proposals(*suppress(*self._in_tiles(grids, image, size, stages), self.selection, top), size)
         stages.finish("select")
-        return Proposals(boxes, scores)
+        return proposals
 
-    def _propose_whole(
-        self, image: np.ndarray, size: tuple[int, int], selection: Selection, top: int, stages: Stages
-    ) -> Proposals:
+    def candidates(self, image: np.ndarray, size: tuple[int, int], stages: Stages) -> Proposals:
+        grids = own_grids(self.description.input, *size)
+        # The caller's finer tiles have covered a long one already.
+        if count_tiles(grids) == 1 or not self.keeps_scale:
+            return self._whole(image, size, stages)
+        return as_proposals(*self._in_tiles(grids, image, size, stages), size)
+
+    def _in_tiles(
+        self, grids: list[Grid], image: np.ndarray, size: tuple[int, int], stages: Stages
+    ) -> tuple[np.ndarray, np.ndarray]:
+        # A thread for each tile is faster than all threads on each, once there are enough tiles to go round.
+        if 1 < self.graph.threads <= count_tiles(grids) / 3:
+            side_by_side = partial(ordered_map, workers=self.graph.threads)
+            return candidates_in_tiles(self.single_threaded()._whole, grids, image, size, stages, side_by_side)
+        return candidates_in_tiles(self._whole, grids, image, size, stages)
+
+    def _whole(self, image: np.ndarray, size: tuple[int, int], stages: Stages, top: int | None = None) -> Proposals:
+        """One run of the graph. With no `top`, gives the candidates."""
         feeds, geometry = self.feeds(image, size)
         stages.finish("resize")
         outputs = self.run(feeds)
         stages.finish("network")
-        head = self.description.head
         try:
-            if head:
-                levels = read_levels(outputs, head, geometry.padded)
-                boxes, scores = select_proposals(levels, head, selection, geometry, top)
-            else:
-                boxes, scores = _read_rois(outputs[0], outputs[1], geometry.scale[0], top)
+            boxes, scores = _read_outputs(outputs, self.description, geometry, top)
         except Contradiction as error:
             found = listed(values.shape for values in outputs)
-            raise self._contract_error(f"its outputs contradict its description: {error}", found) from None
-        boxes = clip(boxes, *size)
+            raise self.graph.error(f"its outputs contradict its description: {error}", found) from None
+        proposals = Proposals(clip(boxes, *size), scores)
         stages.finish("select")
-        return Proposals(boxes, scores)
+        return proposals
 
 
-def _read_rois(rois: np.ndarray, scores: np.ndarray, scale: float, top: int) -> tuple[np.ndarray, np.ndarray]:
+def _read_outputs(
+    outputs: list[np.ndarray], description: Description, geometry: Geometry, top: int | None
+) -> Proposals:
+    head, selection = description.head, description.selection
+    if head is None:
+        return _read_rois(outputs[0], outputs[1], geometry.scale[0], selection.min_score, top)
+    if head.outputs == "maps":
+        levels = read_levels(outputs, head, geometry.padded)
+    else:
+        levels = [(read_yolo if head.outputs == "yolo" else read_detr)(outputs, head, geometry)]
+    if top is None:
+        return find_candidates(levels, head, selection, geometry)
+    return select_proposals(levels, head, selection, geometry, top)
+
+
+def _read_rois(rois: np.ndarray, scores: np.ndarray, scale: float, min_score: float, top: int | None) -> Proposals:
     if rois.shape[1:] != (5,) or scores.size != len(rois) or not np.isfinite(rois).all():
         raise Contradiction("a full graph returns finite rois (N, 5) and N scores")
     scores = as_probabilities(scores.ravel().astype(np.float32), "probabilities")
-    best = top_indices(scores, top)
-    return rois[best, 1:].astype(np.float32) / np.float32(scale), scores[best]
+    best = top_indices(scores, top or len(scores))
+    best = best[scores[best] >= min_score]
+    return Proposals(rois[best, 1:].astype(np.float32) / np.float32(scale), scores[best])
 
 
-def _reload(arguments: tuple[StrPath, Description | None, Config, str], digest: str) -> Net:
-    net = Net(*arguments, threads=1)
-    if net.digest != digest:
-        raise FrcnnError(f"{net.path} is a different model on this worker; install the same frcnn everywhere")
-    return net
+def _reload(model: StrPath, device: str, description: Description, digest: str) -> Net:
+    graph = Graph(model, device)
+    if graph.digest != digest:
+        raise FrcnnError(f"{graph.path} is a different model on this worker; install the same frcnn everywhere")
+    return Net(graph, description)
+
+
+def describe(graph: Graph, preset: str | None) -> Description:
+    """The preset, fitted to the graph, or else the graph's own description."""
+    given = find_preset(preset) if preset else None
+    if graph.is_full and given:
+        raise SettingError(f"{graph.path} is a full graph, with its own proposal layer; leave --preset out")
+    if not (graph.is_full or graph.is_head or graph.detector_preset):
+        raise graph.error(
+            "it is neither a full graph (data, im_info to rois, scores), a head graph (an image to 4-D score and delta "
+            "maps), a YOLO nor a DETR. If it is a whole two-stage detector, `frcnn model import` cuts its RPN out"
+        )
+    description = given or graph.own_description()
+    if description is None or graph.is_full != (description.head is None):
+        raise graph.error(
+            "it has no model description, and a guess could give plausible but wrong boxes", None, graph.preset_advice
+        )
+    if description.head and description.head.outputs != (graph.detector_preset or "maps"):
+        raise graph.error(f"its outputs are not those of {preset or 'its description'}", None, graph.preset_advice)
+    return fit_preset(given, graph) if given else description
 
 
 def load_model(
     model: StrPath = "default",
     preset: str | None = None,
-    config: Config | None = None,
+    config: ConfigLike = None,
     device: str = "cpu",
     threads: int | None = None,
 ) -> Net:
     """Loads a bundled model or an ONNX file. `threads` is for one image, and defaults to all usable CPUs."""
-    return Net(model, find_preset(preset) if preset else None, config or Config(), device, threads or usable_cpus())
+    settings = as_config(config)
+    if threads is not None and threads < 1:
+        raise SettingError(f"threads must be at least 1, not {threads}")
+    graph = Graph(model, device, threads or usable_cpus())
+    return Net(graph, override(describe(graph, preset), settings))

@@ -12,7 +12,7 @@ import numpy as np
 from .scores import top_indices
 
 _SUPPRESSED = np.float32(-1)
-_OUTWARDS = np.array([-1, -1, 1, 1], np.float32)
+OUTWARDS = np.array([-1, -1, 1, 1], np.float32)
 # Boxes are taken a batch at a time, until enough are final. The limit bounds the pairs that a batch can have.
 _FIRST_BATCH_PER_TOP = 3
 _BATCH_LIMIT = 3072
@@ -47,7 +47,7 @@ def overlapping_pairs(corners: np.ndarray, threshold: float) -> Pairs:
     second += np.arange(len(second))
 
     # With x1 and y1 negated, one minimum gives all four edges of the intersection.
-    edges = corners.take(order, 0) * _OUTWARDS
+    edges = corners.take(order, 0) * OUTWARDS
     shared = edges.take(first, 0)
     np.minimum(shared, edges.take(second, 0), out=shared)
     overlaps = shared[:, 0] + shared[:, 2]

@@ -9,6 +9,8 @@ from PIL import Image
 from ..files.images import original_scale, resize_by, resize_smoothly, subtract_means
 from .description import Input
 
+_LETTERBOX_GREY = (114, 114, 114)
+
 
 class Geometry(NamedTuple):
     """Each is x, then y."""
@@ -16,23 +18,37 @@ class Geometry(NamedTuple):
     size: tuple[int, int]  # resized, before padding
     padded: tuple[int, int]
     scale: tuple[float, float]
+    offset: tuple[int, int] = (0, 0)  # the padding before the image
+
+
+def _detr_size(spec: Input, width: int, height: int) -> list[int]:
+    short, long = sorted((width, height))
+    side = spec.short_side if long / short * spec.short_side <= spec.max_side else spec.max_side * short / long
+    sides = [short, long] if round(side) == short else [round(side), int(side * long / short)]
+    return sides if width < height else sides[::-1]
 
 
 def resized_size(spec: Input, width: int, height: int) -> tuple[int, int]:
-    """Width and height under each rule but "factor". The arithmetic is each framework's, as it decides rounding."""
-    short, long = min(width, height), max(width, height)
-    if spec.resize == "truncate" and not spec.scale:
+    """Width and height before padding. The arithmetic is each framework's, as it decides rounding."""
+    short, long = sorted((width, height))
+    scale = spec.scale or min(spec.short_side / short, spec.max_side / long)
+    if spec.resize == "letterbox":
+        scale = min(spec.fixed_size[0] / width, spec.fixed_size[1] / height) if spec.fixed_size else scale
+        sizes = [round(length * scale) for length in (width, height)]
+    elif spec.fixed_size or spec.resize == "stretch":
+        sizes = list(spec.fixed_size or (spec.short_side, spec.short_side))
+    elif spec.resize == "detr":
+        sizes = _detr_size(spec, width, height)
+    elif spec.resize == "truncate":
         side = (
             spec.short_side if long / short * spec.short_side <= spec.max_side else round(spec.max_side * short / long)
         )
-        sizes = [int(max(side, 1) * length / short) for length in (width, height)]
-        sizes = [min(length, 2 * spec.max_side) for length in sizes]
+        sizes = [min(int(max(side, 1) * length / short), 2 * spec.max_side) for length in (width, height)]
     else:
-        scale = spec.scale or min(spec.short_side / short, spec.max_side / long)
         step = spec.size_multiple if spec.resize == "multiple" else 1
         nudge = 0 if spec.resize == "floor" else 0.5
         sizes = [max(1, int(length * scale / step + nudge)) * step for length in (width, height)]
-    return sizes[0], sizes[1]
+    return max(sizes[0], 1), max(sizes[1], 1)
 
 
 def scale_needed(spec: Input, width: int, height: int) -> float:
@@ -43,33 +59,51 @@ def scale_needed(spec: Input, width: int, height: int) -> float:
     return max(size[0] / width, size[1] / height)
 
 
+def _normalise(pixels: np.ndarray, spec: Input) -> np.ndarray:
+    pixels = cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) if spec.channels == "rgb" else pixels
+    if spec.dtype == "uint8":
+        return pixels
+    values = subtract_means(pixels, spec.mean)
+    if spec.std != (1, 1, 1):
+        values.reshape(len(values), -1)[:] /= np.tile(np.array(spec.std, np.float32), values.shape[1])
+    return values
+
+
+def _padded_size(spec: Input, size: tuple[int, int], min_side: int) -> tuple[int, int]:
+    width, height = spec.fixed_size or (max(side + -side % spec.size_multiple, min_side) for side in size)
+    return width, height
+
+
+def _pad(pixels: np.ndarray, geometry: Geometry, colour: tuple[int, int, int] = (0, 0, 0)) -> np.ndarray:
+    if geometry.padded == geometry.size:
+        return pixels
+    left, top = geometry.offset
+    right, bottom = (geometry.padded[axis] - geometry.size[axis] - geometry.offset[axis] for axis in (0, 1))
+    return cv2.copyMakeBorder(pixels, top, bottom, left, right, cv2.BORDER_CONSTANT, value=colour)
+
+
 def preprocess(image: np.ndarray, spec: Input, size: tuple[int, int], min_side: int) -> tuple[np.ndarray, Geometry]:
     """The input (1, 3, H, W) or (1, H, W, 3). `size` is the image's full width and height, however it was decoded."""
-
-    def normalise(pixels: np.ndarray) -> np.ndarray:
-        pixels = cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) if spec.channels == "rgb" else pixels
-        if spec.dtype == "uint8":
-            return pixels
-        values = subtract_means(pixels, spec.mean)
-        if spec.std != (1, 1, 1):
-            values.reshape(len(values), -1)[:] /= np.tile(np.array(spec.std, np.float32), values.shape[1])
-        return values
-
     target = resized_size(spec, *size)
     scale = (target[0] / size[0], target[1] / size[1])
-    if spec.resize == "factor":
-        scale = (spec.scale or original_scale(*size, spec.short_side, spec.max_side),) * 2
-        resized = resize_by(normalise(image), scale[0])
-    elif spec.resize == "floor":
-        resized = cv2.resize(normalise(image), target)
+    if spec.resize == "factor" and not spec.scale:
+        scale = (original_scale(*size, spec.short_side, spec.max_side),) * 2
+        resized = resize_by(_normalise(image, spec), scale[0])
+        target = (resized.shape[1], resized.shape[0])
+    elif spec.resize in ("factor", "floor"):
+        resized = cv2.resize(_normalise(image, spec), target)
     elif spec.resize == "multiple":
-        resized = normalise(resize_smoothly(image, target))
+        resized = _normalise(resize_smoothly(image, target), spec)
+    elif spec.resize == "letterbox":
+        resized = cv2.resize(image, target)
     else:
-        resized = normalise(np.asarray(Image.fromarray(image).resize(target, Image.Resampling.BILINEAR)))
+        resized = _normalise(np.asarray(Image.fromarray(image).resize(target, Image.Resampling.BILINEAR)), spec)
 
-    height, width = resized.shape[:2]
-    padded_width, padded_height = (max(side + -side % spec.size_multiple, min_side) for side in (width, height))
-    if (padded_width, padded_height) != (width, height):
-        resized = cv2.copyMakeBorder(resized, 0, padded_height - height, 0, padded_width - width, cv2.BORDER_CONSTANT)
-    blob = np.ascontiguousarray(resized if spec.layout == "nhwc" else resized.transpose(2, 0, 1))
-    return blob[None], Geometry((width, height), (padded_width, padded_height), scale)
+    padded = _padded_size(spec, target, min_side)
+    if spec.resize == "letterbox":
+        geometry = Geometry(target, padded, scale, ((padded[0] - target[0]) // 2, (padded[1] - target[1]) // 2))
+        pixels = _normalise(_pad(resized, geometry, _LETTERBOX_GREY), spec)
+    else:
+        geometry = Geometry(target, padded, scale)
+        pixels = _pad(resized, geometry)
+    return np.ascontiguousarray(pixels if spec.layout == "nhwc" else pixels.transpose(2, 0, 1))[None], geometry

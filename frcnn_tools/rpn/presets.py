@@ -1,9 +1,9 @@
-"""The conventions of other frameworks' RPNs, as model descriptions."""
+"""The conventions of other frameworks' RPNs and detectors, as model descriptions."""
 
 from msgspec.structs import replace
 
 from ..errors import SettingError
-from .description import Anchors, Description, Head, Input, Selection
+from .description import NO_NMS, Anchors, Description, Head, Input, Selection
 
 _PYRAMID = (4, 8, 16, 32, 64)
 _ALL_SIZES = (32.0, 64.0, 128.0, 256.0, 512.0)
@@ -69,6 +69,25 @@ PRESETS = {
         input=Input(short_side=800, max_side=1333, resize="truncate", size_multiple=32),
         head=Head(strides=_PYRAMID, anchors=Anchors(sizes=_ONE_SIZE_A_LEVEL), boxes="inclusive"),
         selection=_BY_LEVEL,
+    ),
+    # detectors.py fits these two to each export.
+    "yolo": Description(
+        input=Input(
+            channels="rgb",
+            mean=(0, 0, 0),
+            std=(255, 255, 255),
+            short_side=640,
+            max_side=640,
+            resize="letterbox",
+            size_multiple=32,
+        ),
+        head=Head(strides=(0,), scores="probabilities", outputs="yolo"),
+        selection=Selection(pre_nms_top=30_000),
+    ),
+    "detr": Description(
+        input=replace(_TORCHVISION_INPUT, resize="detr", size_multiple=1),
+        head=Head(strides=(0,), scores="softmax", outputs="detr"),
+        selection=Selection(nms=NO_NMS),
     ),
 }
 PRESET_OFFER = f"--preset takes {', '.join(PRESETS)}"

@@ -8,12 +8,29 @@ from ..errors import FrcnnError, SettingError
 
 _CUDA = "CUDAExecutionProvider"
 _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": _CUDA}
+# By default cuDNN times every algorithm again for each new image size.
+_CUDA_OPTIONS = {"cudnn_conv_algo_search": "HEURISTIC"}
 _FATAL_ONLY = 4
 
 
 def runtime_message(error: Exception) -> str:
     """ONNX Runtime's errors share no base class, and start with codes that help nobody."""
     return " ".join(str(error).split(" : ", 3)[-1].split())
+
+
+def is_quantized(model: Path) -> bool:
+    content = model.read_bytes()
+    return b"QuantizeLinear" in content or b"DequantizeLinear" in content
+
+
+def _in_float(model: Path) -> Path | bytes:
+    if not is_quantized(model):
+        return model
+    import onnx
+
+    from .convert.dequantize import dequantize
+
+    return bytes(dequantize(onnx.load(model, "protobuf")).SerializeToString())
 
 
 def open_session(model: Path, device: str, threads: int) -> onnxruntime.InferenceSession:
@@ -35,7 +52,11 @@ def open_session(model: Path, device: str, threads: int) -> onnxruntime.Inferenc
     try:
         # The fused layer is several times slower on a CPU than the two that it replaces.
         session = onnxruntime.InferenceSession(
-            model, options, [_PROVIDERS[device]], disabled_optimizers=["SkipLayerNormFusion"], enable_fallback=False
+            _in_float(model) if device == "cuda" else model,
+            options,
+            [(_CUDA, _CUDA_OPTIONS) if device == "cuda" else _PROVIDERS[device]],
+            disabled_optimizers=["SkipLayerNormFusion"],
+            enable_fallback=False,
         )
     except Exception as error:
         raise FrcnnError(f"{model}: ONNX Runtime cannot load it on {device}: {runtime_message(error)}") from None

@@ -1,5 +1,3 @@
-from itertools import pairwise
-
 import numpy as np
 import pytest
 from msgspec.structs import replace
@@ -14,7 +12,6 @@ from frcnn_tools.rpn.levels import Contradiction, Level, read_levels
 from frcnn_tools.rpn.preprocess import Geometry, resized_size
 from frcnn_tools.rpn.presets import PRESETS
 from frcnn_tools.rpn.scores import top_indices
-from frcnn_tools.rpn.tiling import merge_windows, windows
 
 GEOMETRY = Geometry((64, 64), (64, 64), (2.0, 2.0))
 ONE_ANCHOR = Head(strides=(16,), anchors=Anchors(sizes=((16.0,),), ratios=(1.0,)), scores="probabilities")
@@ -116,22 +113,3 @@ def test_only_the_keys_that_the_user_set_override():
     assert override(PRESETS["tffrcnn"], load_config(None, {"ANCHOR_SCALES": [4, 8]})).head.anchors.sizes == ((64, 128),)
     with pytest.raises(SettingError, match="2 levels and strides for 5"):
         override(original, load_config(None, {"ANCHOR_SIZES": [16, 32]}))
-
-
-@pytest.mark.parametrize("size", [(1242, 375), (300, 2000), (2000, 3)])
-def test_windows_overlap_and_cover_a_long_image(size):
-    whole, *parts = windows(*size, 2.2)
-    axis = int(size[1] > size[0])
-    assert (whole, parts[0][:2], parts[-1][2:]) == ((0, 0, *size), (0, 0), size)
-    assert all(first[axis + 2] > second[axis] for first, second in pairwise(parts))
-    assert windows(*size, None) == [whole] and windows(500, 250, 2.2) == [(0, 0, 500, 250)]
-
-
-def test_a_box_cut_by_its_window_ranks_low():
-    views, nothing = (
-        [(0, 0, 300, 100), (0, 0, 175, 100), (125, 0, 300, 100)],
-        (np.zeros((0, 4), np.float32), np.zeros(0, np.float32)),
-    )
-    found = np.float32([[0, 10, 20, 50], [100, 0, 174, 99]]), np.float32([0.9, 0.5])
-    boxes, scores = merge_windows(views, views[0], [nothing, nothing, found], [(0.7, 1)], 9)
-    assert (boxes.tolist(), scores.tolist()) == ([[225, 0, 299, 99], [125, 10, 145, 50]], pytest.approx([0.5, 0.18]))

@@ -1,34 +1,22 @@
-"""Turns a float ONNX graph into an int8 one, and measures what that gains and costs."""
+"""Turns a float ONNX graph into an int8 one."""
 
 import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import onnx
 import onnxruntime
 from onnxruntime import quantization
 
-from ...boxes import best_match
 from ...errors import FrcnnError
 from ...files.images import read_reduced
-from ...timer import Stages
 from ..net import Net
-from ..proposer import DEFAULT_TOP
-from ..session import runtime_message
+from ..session import is_quantized, runtime_message
+from ..tiling import own_grids
 from .onnx_files import load_graph, stamp
 
 _PASSES_MAPS_ON = {"Relu", "Clip", "MaxPool", "Add", "Resize"}
-COMPARED_TOP = 100
-COMPARED_IOU = 0.7
-
-
-class Comparison(NamedTuple):
-    float_seconds: float  # in the network, for each image
-    int8_seconds: float
-    agreement: float  # the share of the float model's best COMPARED_TOP boxes that int8 finds at COMPARED_IOU
-    mean_iou: float
 
 
 class _Feeds(quantization.CalibrationDataReader):  # type: ignore[misc]
@@ -39,7 +27,11 @@ class _Feeds(quantization.CalibrationDataReader):  # type: ignore[misc]
         if (path := next(self._images, None)) is None:
             return None
         pixels, header = read_reduced(path, False, self._net.scale_needed)
-        return self._net.feeds(pixels, (header.width, header.height))[0]
+        size = (header.width, header.height)
+        # A model that would tile the image is shown the middle tile.
+        tiles = own_grids(self._net.description.input, *size)[0].tiles
+        middle = tiles[len(tiles) // 2]
+        return self._net.feeds(middle.crop(pixels, size), middle.size)[0]
 
 
 def _upstream_of(graph: onnx.GraphProto, *operators: str) -> list[onnx.NodeProto]:
@@ -82,7 +74,7 @@ def _fold_constants(source: Path, target: Path) -> onnx.ModelProto:
 
 def quantize_model(net: Net, images: Sequence[str]) -> onnx.ModelProto:
     """Convolutions get fixed ranges, measured on `images`; linear layers measure theirs as they run."""
-    if net.is_quantized:
+    if is_quantized(net.path):
         raise FrcnnError(f"{net.path} is quantised already")
     # 7-bit weights: without VNNI, x86 adds pairs of 8-bit products in 16 bits, which 8-bit weights would overflow.
     weights = {"per_channel": True, "reduce_range": True, "weight_type": quantization.QuantType.QInt8}
@@ -117,19 +109,3 @@ def quantize_model(net: Net, images: Sequence[str]) -> onnx.ModelProto:
         model = load_graph(path)
     del model.graph.value_info[:]
     return stamp(model, net.description)
-
-
-def compare(original: Net, quantized: Net, images: Sequence[str]) -> Comparison:
-    seconds, overlaps = [], []
-    for path in images:
-        pixels, header = read_reduced(path, False, original.scale_needed)
-        times = Stages(), Stages()
-        wanted, found = (
-            net.propose(pixels, (header.width, header.height), top, stages).boxes
-            for net, top, stages in zip((original, quantized), (COMPARED_TOP, DEFAULT_TOP), times, strict=True)
-        )
-        seconds.append([stages["network"] for stages in times])
-        overlaps.append(best_match(wanted, found)[0])
-    best = np.concatenate(overlaps) if sum(map(len, overlaps)) else np.ones(1)
-    float_seconds, int8_seconds = np.median(seconds, 0)
-    return Comparison(float_seconds, int8_seconds, float((best >= COMPARED_IOU).mean()), float(best.mean()))

@@ -55,7 +55,7 @@ def _load_weights(path: Path) -> dict[str, Tensor]:
     except Exception:  # Damaged and refused pickles raise almost anything.
         raise FrcnnError(
             f"{path}: not an ONNX file, nor a checkpoint of plain weights. Anything else could run code when loaded; "
-            "save it with torch.save(model.state_dict(), FILE)"
+            "save it with torch.save(model.state_dict(), FILE). For a YOLO, export ONNX and give --preset yolo"
         ) from None
     weights = _find_weights(content)
     if weights is None:
