@@ -7,11 +7,15 @@ from frcnn_tools.errors import counted
 
 from .options import PATH, config_options, example, force_option, json_option, preset_option, read_config
 from .progress import say, show
+from .train import train
 
 
-@click.group(short_help="Inspect, import and quantise models.", epilog=example("frcnn model info default"))
+@click.group(short_help="Train, inspect, import and quantise models.", epilog=example("frcnn model info default"))
 def model() -> None:
-    """Inspect, import and quantise region proposal networks."""
+    """Train, inspect, import and quantise region proposal networks."""
+
+
+model.add_command(train)
 
 
 @model.command(epilog=example("frcnn model info accurate"))

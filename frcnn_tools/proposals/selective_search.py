@@ -39,8 +39,8 @@ def search(image: np.ndarray, quality: bool) -> np.ndarray:
     """OpenCV's boxes (N, 4) and the whole image, sorted: its own order comes from the C library's rand()."""
     if not hasattr(getattr(cv2, "ximgproc", None), "segmentation"):
         raise FrcnnError(
-            "Selective Search needs OpenCV's contrib build, and this cv2 is another: "
-            "uninstall it, and pip install opencv-contrib-python (or opencv-contrib-python-headless)"
+            "Selective Search needs one of OpenCV's contrib packages: uninstall your OpenCV package, then "
+            "pip install opencv-contrib-python (or opencv-contrib-python-headless on a server)"
         )
     module = cv2.ximgproc.segmentation
     method = module.createSelectiveSearchSegmentation()
