@@ -11,19 +11,37 @@ from typing import Any
 import cv2
 import numpy as np
 
-from frcnn_tools import load_roidb
+from frcnn_tools import Proposals, load_roidb, write_proposals
 
 
-def random_proposals(voc: str, split: str, count: str, output: str) -> None:
-    rng, lists = np.random.default_rng(0), []
-    for entry in load_roidb(voc, split=split):
-        corners = np.sort(rng.random((int(count), 2, 2)), 1) * [entry.width - 1, entry.height - 1]
-        lists.append(corners.reshape(-1, 4).astype(np.float32))
+def _random_boxes(rng: np.random.Generator, count: int, width: int, height: int) -> np.ndarray:
+    corners = np.sort(rng.random((count, 2, 2)), 1) * [width - 1, height - 1]
+    return np.asarray(corners.reshape(-1, 4), np.float32)
+
+
+def random_proposals(roidb: str, count: str, output: str) -> None:
+    rng = np.random.default_rng(0)
+    lists = [_random_boxes(rng, int(count), entry.width, entry.height) for entry in load_roidb(roidb)]
     Path(output).write_bytes(pickle.dumps(lists))
 
 
-def coco_truth(voc: str, split: str, output: str) -> None:
-    roidb = load_roidb(voc, split=split)
+def confident_proposals(folder: str, output: str) -> None:
+    """300 boxes an image, of which three score over 0.3."""
+    rng, roidb, scores = np.random.default_rng(0), load_roidb(folder), 0.99 / np.arange(1, 301, dtype=np.float32)
+    proposals = (Proposals(_random_boxes(rng, len(scores), entry.width, entry.height), scores) for entry in roidb)
+    write_proposals(proposals, output, images=roidb)
+
+
+def detectron_proposals(images: str, count: str, output: str) -> None:
+    """For the dataset of `coco_sized`."""
+    rng, ids = np.random.default_rng(0), list(range(int(images)))
+    boxes = [_random_boxes(rng, int(count), 300, 300) for _ in ids]
+    scores = [np.sort(rng.random(int(count), np.float32))[::-1].copy() for _ in ids]
+    Path(output).write_bytes(pickle.dumps({"boxes": boxes, "scores": scores, "ids": ids}))
+
+
+def coco_truth(path: str, output: str) -> None:
+    roidb = load_roidb(path)
     objects = [(entry.id, box) for entry in roidb for box in entry.boxes[~entry.hard].tolist()]
     annotations = [
         {
@@ -42,14 +60,16 @@ def coco_truth(voc: str, split: str, output: str) -> None:
     )
 
 
-def large_photos(listing: str, kind: str, output: str) -> None:
+def large_photos(listing: str, kind: str, folder: str, output: str) -> None:
     """4000 x 3000, with enough sensor noise to weigh what a phone's JPEG does: about 3 MB. `output` lists them."""
-    os.makedirs(folder := Path(output).with_suffix(""))
-    grain = np.random.default_rng(0).normal(0, 4, (3000, 4000, 1)).astype(np.float32)
+    os.makedirs(folder, exist_ok=True)
+    grain = 4 * np.random.default_rng(0).standard_normal((3000, 4000, 1), np.float32)
     options = [cv2.IMWRITE_JPEG_QUALITY, 92, cv2.IMWRITE_JPEG_PROGRESSIVE, int(kind == "progressive")]
     originals = Path(listing).read_text().splitlines()
     made = [f"{folder}/{index}.jpg" for index in range(len(originals))]
     for index, path in enumerate(originals):
+        if os.path.exists(made[index]):
+            continue
         if index < 10:
             photo = cv2.resize(np.asarray(cv2.imread(path)), (4000, 3000), interpolation=cv2.INTER_CUBIC) + grain
             cv2.imwrite(made[index], photo.clip(0, 255).astype(np.uint8), options)
@@ -97,19 +117,20 @@ def _write_xml(annotations: list[dict[str, Any]], width: int, height: int, folde
         Path(folder, f"{image}.xml").write_text(f"<annotation>{size}{''.join(parts)}</annotation>")
 
 
-def coco_sized(photo: str, folder: str) -> None:
-    """118,000 images and 860,000 boxes: in train.json, with polygons, and in a folder of VOC XML."""
-    _links(photo, [f"{index}.jpg" for index in range(118_000)], f"{folder}/images")
+def coco_sized(photo: str, count: str, folder: str, xml_folder: str = "") -> None:
+    """With COCO's 7.3 boxes an image: in train.json, with polygons, and as VOC XML if there is a folder for it."""
+    images, objects = int(count), round(7.29 * int(count))
+    _links(photo, [f"{index}.jpg" for index in range(images)], f"{folder}/images")
     height, width = np.asarray(cv2.imread(photo)).shape[:2]
     rng = np.random.default_rng(0)
     polygon = [rng.uniform(0, 300, 48).round(2).tolist()]
     boxes, owners = (
-        rng.uniform(1, min(width, height) / 2, (860_000, 4)).round(2).tolist(),
-        rng.integers(0, 118_000, 860_000).tolist(),
+        rng.uniform(1, min(width, height) / 2, (objects, 4)).round(2).tolist(),
+        rng.integers(0, images, objects).tolist(),
     )
     content: dict[str, Any] = {
         "images": [
-            {"id": index, "file_name": f"{index}.jpg", "width": width, "height": height} for index in range(118_000)
+            {"id": index, "file_name": f"{index}.jpg", "width": width, "height": height} for index in range(images)
         ],
         "categories": [{"id": index, "name": f"class {index}"} for index in range(80)],
         "annotations": [
@@ -126,7 +147,8 @@ def coco_sized(photo: str, folder: str) -> None:
         ],
     }
     Path(folder, "train.json").write_text(json.dumps(content))
-    _write_xml(content["annotations"], width, height, f"{folder}/xml")
+    if xml_folder:
+        _write_xml(content["annotations"], width, height, xml_folder)
 
 
 def random_networks(folder: str) -> None:

@@ -1,11 +1,14 @@
 """Runs each contestant in a process of its own, for its time and its peak memory."""
 
 import os
+import platform
+import re
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from importlib.metadata import packages_distributions, version
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,7 +42,7 @@ def _run(command: list[object], until: Path | None = None) -> tuple[Result, str]
         return Result(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6), output.read()
 
 
-def in_turns(*contestants: Callable[[], Result], turns: int = 3) -> list[Result]:
+def in_turns(*contestants: Callable[[], Result], turns: int) -> list[Result]:
     """Each one's best time and highest peak. A shared machine's speed drifts, so they take turns."""
     rounds = [[contestant() for contestant in contestants] for _ in range(turns)]
     return [
@@ -56,9 +59,28 @@ def cli(*arguments: object, until: Path | None = None) -> Result:
 def call(function: str, *arguments: object) -> Result:
     """Runs `module.function` of this package. The time is what it returns, which leaves its start-up out."""
     module, name = function.split(".")
-    code = f"import sys; from benchmarks.{module} import {name}; print({name}(*sys.argv[1:]) or 0)"
+    # frcnn_tools comes first, since it turns off ONNX Runtime's telemetry.
+    code = f"import sys, frcnn_tools; from benchmarks.{module} import {name}; print({name}(*sys.argv[1:]) or 0)"
     result, printed = _run([sys.executable, "-c", code, *arguments])
     return result._replace(seconds=float(printed.split()[-1]))
+
+
+def describe_machine() -> str:
+    """With the vector instructions that decide the speed of int8 networks, where the system lists them."""
+    facts = Path("/proc/cpuinfo").read_text() if os.path.exists("/proc/cpuinfo") else ""
+    name = re.search(r"model name\s*: (.*)", facts)
+    vectors = [
+        flag for flag in ("avx2", "avx512f", "avx_vnni", "avx512_vnni", "amx_int8", "asimddp") if flag in facts.split()
+    ]
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    providers = packages_distributions()
+    packages = [
+        f"{package} {version(package)}" for module in ("onnxruntime", "cv2") for package in {*providers[module]}
+    ]
+    return (
+        f"{cores} cores of {name[1] if name else platform.processor()} ({', '.join([platform.machine(), *vectors])}); "
+        f"Python {platform.python_version()}, {', '.join(packages)}"
+    )
 
 
 def _time(seconds: float) -> str:

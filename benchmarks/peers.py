@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import cv2
 import numpy as np
@@ -15,12 +16,11 @@ from frcnn_tools.boxes import encode, iou, mirror
 from frcnn_tools.config import PIXEL_MEANS
 from frcnn_tools.files.images import original_scale
 from frcnn_tools.rpn.preprocess import resized_size
-from frcnn_tools.rpn.tiling import crop, size_of, windows
 from frcnn_tools.runs.parallel import ordered_map, usable_cpus
 
 
-def paths(listing: str, count: str) -> list[str]:
-    return Path(listing).read_text().splitlines()[: int(count)]
+def paths(listing: str) -> list[str]:
+    return Path(listing).read_text().splitlines()
 
 
 def read(path: str) -> np.ndarray:
@@ -46,39 +46,38 @@ def plain_blob(path: str, flipped: bool = False) -> tuple[np.ndarray, float]:
     return cv2.resize(values, None, fx=scale, fy=scale)[None], scale
 
 
-def vgg16(model: str, listing: str, count: str) -> float:
+def vgg16(listing: str, model: str) -> float:
     """On all cores, and with no proposal layer, which flatters it."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = usable_cpus()
     session = onnxruntime.InferenceSession(model, options)
     return seconds_each(
-        lambda path: session.run(None, {"image": plain_blob(path)[0].transpose(0, 3, 1, 2)}), paths(listing, count)
+        lambda path: session.run(None, {"image": plain_blob(path)[0].transpose(0, 3, 1, 2)}), paths(listing)
     )
 
 
-def selective_search(listing: str, count: str) -> float:
+def selective_search(listing: str) -> float:
     def search(path: str) -> object:
         method = cv2.ximgproc.segmentation.createSelectiveSearchSegmentation()
         method.setBaseImage(read(path))
         method.switchToSelectiveSearchFast()
         return method.process()
 
-    return seconds_each(search, paths(listing, count))
+    return seconds_each(search, paths(listing))
 
 
-def network_alone(listing: str, count: str) -> float:
-    """On the inputs that `propose` gives it, made beforehand. A long image has several."""
-    net = frcnn_tools.load_model(threads=1)
+def network_alone(listing: str, tile: str = "0") -> float:
+    """On the very inputs that `propose` gives it, recorded beforehand. A long or tiled image has several."""
+    net, images, run = frcnn_tools.load_model(threads=1), paths(listing), onnxruntime.InferenceSession.run
+    with mock.patch.object(onnxruntime.InferenceSession, "run", autospec=True, side_effect=run) as recorder:
+        for path in images:
+            frcnn_tools.im_proposals(net, path, tile=int(tile) or None)
+    calls = recorder.call_args_list
+    each = seconds_each(lambda call: len(run(*call.args, **call.kwargs)), calls, usable_cpus())
+    return each * len(calls) / len(images)
 
-    def inputs(image: np.ndarray) -> list[dict[str, np.ndarray]]:
-        views = windows(image.shape[1], image.shape[0], net.description.input.max_aspect)
-        return [net.feeds(crop(image, view, views[0]), size_of(view))[0] for view in views]
 
-    prepared = [inputs(read(path)) for path in paths(listing, count)]
-    return seconds_each(lambda feeds: [len(net.run(feed)) for feed in feeds], prepared, usable_cpus())
-
-
-def full_decode(listing: str, count: str, together: str) -> float:
+def full_decode(listing: str, together: str) -> float:
     """One image after another with the network on all cores or, as frcnn does, an image on each core."""
     threads = usable_cpus() if together == "together" else 1
     net = frcnn_tools.load_model(threads=usable_cpus() // threads)
@@ -89,11 +88,11 @@ def full_decode(listing: str, count: str, together: str) -> float:
             net, cv2.resize(image, resized_size(net.description.input, *image.shape[1::-1]))
         )
 
-    return seconds_each(propose, paths(listing, count), threads)
+    return seconds_each(propose, paths(listing), threads)
 
 
-def our_library(listing: str, count: str, together: str) -> float:
-    net, images = frcnn_tools.load_model(), paths(listing, count)
+def our_library(listing: str, together: str) -> float:
+    net, images = frcnn_tools.load_model(), paths(listing)
     if together == "together":
         return seconds_to_drain(frcnn_tools.imdb_proposals(net, images))
     return seconds_each(lambda path: frcnn_tools.im_proposals(net, path), images)
@@ -110,7 +109,7 @@ class PlainBatches:
 
     def __getitem__(self, index: int) -> dict[str, Any]:
         entry, flipped = self.entries[index], bool(index % 2)
-        data, scale = plain_blob(str(entry.image), flipped)
+        data, scale = plain_blob(entry.image_path, flipped)
         boxes = mirror(entry.boxes, entry.width) if flipped else entry.boxes
         blobs: dict[str, Any] = {
             "data": data,
@@ -132,6 +131,15 @@ def serial_batches(roidb: str, count: str, folder: str) -> float:
 
 def our_iterator(roidb: str, count: str) -> float:
     return seconds_to_drain(frcnn_tools.Minibatches(frcnn_tools.load_roidb(roidb), count=int(count)))
+
+
+def our_dump_reader(folder: str) -> float:
+    dump = frcnn_tools.MinibatchDump(folder)
+    return seconds_each(dump.__getitem__, range(len(dump)))
+
+
+def numpy_dump_reader(folder: str) -> float:
+    return seconds_each(lambda path: dict(np.load(path)), sorted(Path(folder).glob("*.npz")))
 
 
 def eager_preparation(roidb: str, proposals: str) -> float:

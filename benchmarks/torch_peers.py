@@ -22,7 +22,7 @@ def detector(name: str) -> Any:
     return model.eval()
 
 
-def torchvision_rpn(name: str, listing: str, count: str) -> float:
+def torchvision_rpn(listing: str, name: str) -> float:
     torch.set_num_threads(usable_cpus())
     model = detector(name)
 
@@ -31,7 +31,7 @@ def torchvision_rpn(name: str, listing: str, count: str) -> float:
         batch = model.transform([torch.from_numpy(read(path)).permute(2, 0, 1).flip(0) / 255])[0]
         return model.rpn(batch, model.backbone(batch.tensors))
 
-    return seconds_each(propose, paths(listing, count))
+    return seconds_each(propose, paths(listing))
 
 
 def data_loader(roidb: str, count: str, folder: str = "") -> float:

@@ -1,0 +1,47 @@
+"""The rows for very large inputs, where memory and the time to the first result matter. Each runs once."""
+
+from pathlib import Path
+
+from .measure import call, cli, report
+from .suite import Suite
+
+_COCO_IMAGES = 118_000
+
+
+def foreign(suite: Suite) -> None:
+    images, folder = suite.count(_COCO_IMAGES, 40_000, 50), suite.work / "foreign"
+    call("inputs.coco_sized", suite.photos[0], images, folder)
+    call("inputs.detectron_proposals", images, 100, pickled := folder / "detectron.pkl")
+    dataset, files = folder / "train.json", [pickled]
+    for format, name in (("mat", "proposals.mat"), ("coco", "results.json")):
+        cli("convert", pickled, "--format", format, "-o", folder / name, "--dataset", dataset)
+        files.append(folder / name)
+    for file in files:
+        megabytes = file.stat().st_size / 1e6
+        work, target = f"{file.name}, {images:,} images, {megabytes:,.0f} MB", f"{2 * megabytes:,.0f} MB"
+        report(f"`recall` of {work}", cli("recall", file, dataset), target)
+        report(
+            f"`convert` of {work}", cli("convert", file, "--format", "jsonl", "-o", suite.fresh() / "p.jsonl"), target
+        )
+    suite.fresh()
+
+
+def scale(suite: Suite) -> None:
+    def first_proposals(name: str, source: Path) -> None:
+        first = cli("propose", source, "-o", suite.fresh() / "p.jsonl", until=suite.tmpfs / ".p.jsonl.part")
+        report(f"first proposals, {name}", first, "seconds, 600 MB")
+
+    for count in (suite.count(200, 50), suite.count(2000, 300, 3)):
+        call("inputs.many_shapes", suite.photos[0], count, folder := suite.work / f"shapes-{count}")
+        report(f"`propose`, {count:,} shapes", suite.propose(folder, count=count), "600 MB")
+    for count in (suite.count(100_000, 10_000, 1000), suite.count(1_000_000, 100_000, 2000)):
+        call("inputs.many_paths", suite.photos[0], count, folder := suite.work / f"paths-{count}")
+        first_proposals(f"{count:,} paths in folders", folder)
+    first_proposals("a list of those", folder.with_suffix(".txt"))
+    images, big = suite.count(_COCO_IMAGES, 20_000, 300), suite.work / "big"
+    call("inputs.coco_sized", suite.photos[0], images, big, big / "xml")
+    cli("roidb", big / "train.json", "-o", big / "roidb.pkl")
+    for form, name in (("COCO JSON", "train.json"), ("VOC XML", "xml"), ("a roidb", "roidb.pkl")):
+        first_proposals(f"{images:,} images as {form}", big / name)
+    first = cli("minibatch", big / "train.json", "-o", suite.fresh(), until=suite.tmpfs / "000000.npz")
+    report("first batch, that JSON", first, "seconds")

@@ -1,0 +1,84 @@
+"""What the groups of rows share: the size of the run, and inputs that are made once."""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from .measure import Result, call, cli, in_turns
+
+SIZES = ("full", "quick", "tiny")
+
+
+@dataclass
+class Suite:
+    voc: Path
+    split: str
+    size: str
+    work: Path
+    tmpfs: Path
+
+    def count(self, full: int, quick: int, tiny: int = 2) -> int:
+        return (full, quick, tiny)[SIZES.index(self.size)]
+
+    def in_turns(self, *contestants: Callable[[], Result], close: bool = False) -> list[Result]:
+        """Contestants that are `close` differ by less than a shared machine drifts, so they take more turns."""
+        return in_turns(*contestants, turns=self.count(9, 2, 1) if close else self.count(3, 1, 1))
+
+    @cached_property
+    def photos(self) -> list[Path]:
+        return sorted(self.voc.absolute().glob("JPEGImages/*.jpg"))
+
+    def listing(self, count: int) -> Path:
+        if count > len(self.photos):
+            raise SystemExit(f"{self.voc} has {len(self.photos):,} images, and this row needs {count:,}")
+        path = self.work / f"{count}.txt"
+        path.write_text("\n".join(map(str, self.photos[:count])))
+        return path
+
+    def labelled_folder(self, count: int) -> Path:
+        """The first images, each beside its XML file."""
+        folder = self.work / f"labelled-{count}"
+        if not folder.exists():
+            folder.mkdir()
+            for photo in self.photos[:count]:
+                for file in (photo, photo.parents[1] / "Annotations" / f"{photo.stem}.xml"):
+                    shutil.copyfile(file, folder / file.name)
+        return folder
+
+    def large_photos(self, kind: str, count: int) -> Path:
+        """A list of 12-megapixel JPEGs."""
+        listing = self.work / f"{kind}-{count}.txt"
+        call("inputs.large_photos", self.listing(count), kind, self.work / kind, listing)
+        return listing
+
+    @cached_property
+    def networks(self) -> Path:
+        call("inputs.random_networks", self.work)
+        return self.work
+
+    @cached_property
+    def dataset(self) -> tuple[object, ...]:
+        """As command-line arguments."""
+        return (self.labelled_folder(10),) if self.size == "tiny" else (self.voc, "--split", self.split)
+
+    @cached_property
+    def roidb(self) -> Path:
+        cli("roidb", *self.dataset, "-o", self.work / "truth.pkl")
+        return self.work / "truth.pkl"
+
+    def fresh(self) -> Path:
+        """The tmpfs folder, emptied."""
+        shutil.rmtree(self.tmpfs)
+        self.tmpfs.mkdir()
+        return self.tmpfs
+
+    def propose(self, *arguments: object, count: int = 1) -> Result:
+        return cli("propose", *arguments, "-o", self.work / "proposals.jsonl", "--force").each(count)
+
+    def propose_photos(self, count: int, *arguments: object) -> Result:
+        return self.propose(self.listing(count), *arguments, count=count)
+
+    def peer_on_photos(self, count: int, function: str, *arguments: object) -> Result:
+        return call(function, self.listing(count), *arguments)
