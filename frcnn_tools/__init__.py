@@ -29,12 +29,17 @@ if TYPE_CHECKING:
     from .proposals.formats.table import read_proposals as read_proposals
     from .proposals.generate import im_proposals as im_proposals
     from .proposals.generate import imdb_proposals as imdb_proposals
+    from .proposals.int8 import write_int8_model as write_int8_model
     from .proposals.recall import evaluate_recall as evaluate_recall
     from .proposals.roidb import load_roidb as load_roidb
     from .proposals.selective_search import SelectiveSearch as SelectiveSearch
+    from .rpn.convert.importing import import_model as import_model
+    from .rpn.info import model_info as model_info
     from .rpn.net import load_model as load_model
     from .rpn.proposer import Proposals as Proposals
     from .timer import Timer as Timer
+    from .training.command import TrainingReport as TrainingReport
+    from .training.command import train_model as train_model
     from .visualize.anchor_plot import plot_anchors as plot_anchors
 
 # ONNX Runtime reports to its makers unless this is set before it starts. Every way into the library passes here,
@@ -56,6 +61,7 @@ _HOMES = {
     "SelectiveSearch": "proposals.selective_search",
     "Suspect": "proposals.audit.suspect",
     "Timer": "timer",
+    "TrainingReport": "training.command",
     "audit_dataset": "proposals.audit.run",
     "box_iou": "boxes",
     "check_dataset": "check",
@@ -65,12 +71,16 @@ _HOMES = {
     "get_minibatch": "minibatch.blobs",
     "im_proposals": "proposals.generate",
     "imdb_proposals": "proposals.generate",
+    "import_model": "rpn.convert.importing",
     "load_config": "config",
     "load_model": "rpn.net",
     "load_roidb": "proposals.roidb",
+    "model_info": "rpn.info",
     "plot_anchors": "visualize.anchor_plot",
     "read_image": "files.images",
     "read_proposals": "proposals.formats.table",
+    "train_model": "training.command",
+    "write_int8_model": "proposals.int8",
     "write_minibatches": "minibatch.dump",
 }
 __all__ = list(_HOMES)
