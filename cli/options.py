@@ -1,6 +1,8 @@
 """Options that several commands share."""
 
 import functools
+import glob
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -9,17 +11,46 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from frcnn_tools import limits
+from frcnn_tools.proposals.formats.table import FORMATS, is_standard_stream
 
 if TYPE_CHECKING:
     from frcnn_tools.config import Config
 
 Command = Callable[..., Any]
 PATH = click.Path(path_type=Path)
+# Text, since a Path drops the slash of `results/`.
+PATH_OR_DASH = click.Path(allow_dash=True)
 TOP = click.IntRange(1, limits.MAX_PROPOSALS)
 
 
 def example(*commands: str) -> str:
     return "\b\nExample:\n" + "\n".join(f"  {command}" for command in commands)
+
+
+def name_of_output(output: str) -> str:
+    return "stdout" if is_standard_stream(output) else output
+
+
+def complete_model(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
+    """The bundled models, ONNX files, and folders on the way to one."""
+    from frcnn_tools.rpn.graph import BUNDLED
+
+    paths = (os.path.join(path, "") if os.path.isdir(path) else path for path in glob.glob(f"{glob.escape(start)}*"))
+    files = sorted(path for path in paths if path.lower().endswith((".onnx", os.sep)))
+    return [name for name in BUNDLED if name.startswith(start)] + files
+
+
+def _complete_preset(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
+    from frcnn_tools.rpn.presets import PRESETS
+
+    return [name for name in PRESETS if name.startswith(start)]
+
+
+def _complete_key(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
+    from frcnn_tools.config import Config, key_of
+
+    keys = (key_of(field) for field in Config.__struct_fields__ if field != "given")
+    return sorted(f"{key}=" for key in keys if key.startswith(start.upper()))
 
 
 def _stack(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -54,7 +85,12 @@ def dataset_options(command: Command) -> Command:
 config_options = _stack(
     click.option("--cfg", type=PATH, metavar="FILE", help="A YAML file of TFFRCNN's or py-faster-rcnn's."),
     click.option(
-        "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Set one key, over the file. Repeatable."
+        "--set",
+        "assignments",
+        multiple=True,
+        metavar="KEY=VALUE",
+        shell_complete=_complete_key,
+        help="Set one key, over the file. Repeatable.",
     ),
 )
 
@@ -76,6 +112,9 @@ def _parse_shard(ctx: click.Context, param: click.Parameter, text: str | None) -
 
 
 force_option = click.option("--force", is_flag=True, help="Replace an existing output.")
+format_option = click.option(
+    "--format", type=click.Choice(sorted(FORMATS)), help="[default: mat for a .mat file, else jsonl]"
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 workers_option = click.option(
     "--workers", type=click.IntRange(1, 1024), metavar="N", help="Threads.  [default: the usable CPUs]"
@@ -87,12 +126,14 @@ drop_bad_option = click.option(
 preset_option = click.option(
     "--preset",
     metavar="NAME",
-    help="A head graph's conventions: py-faster-rcnn, tffrcnn, tf-faster-rcnn, torchvision, torchvision-mobilenet, "
-    "torchvision-mobilenet-320, detectron2, detectron2-c4 or maskrcnn-benchmark.",
+    shell_complete=_complete_preset,
+    help="The model's conventions: yolo, detr, py-faster-rcnn, tffrcnn, "
+    "tf-faster-rcnn, torchvision, torchvision-mobilenet, torchvision-mobilenet-320, "
+    "detectron2, detectron2-c4 or maskrcnn-benchmark.",
 )
 long_run_options = _stack(
     force_option,
-    click.option("--resume", is_flag=True, help="Finish an interrupted run."),
+    click.option("--resume", is_flag=True, help="Finish an interrupted run, or redo only what has changed since."),
     workers_option,
     click.option("--shard", metavar="I/N", callback=_parse_shard, help="Do only part I of N, counting from 0."),
     click.option("--scheduler", metavar="ADDRESS", help="Run on a Dask cluster that sees the same files."),

@@ -22,7 +22,7 @@ def as_boxes(values: ArrayLike) -> np.ndarray:
         return np.asarray(values, np.float32).reshape(-1, 4)
 
 
-def validated_boxes(values: ArrayLike, where: object) -> np.ndarray:
+def validated_boxes(values: ArrayLike, where: object, noun: str = "box") -> np.ndarray:
     """float32 (N, 4). Raises FrcnnError for any other shape, and for a box that is inverted or not finite."""
     try:
         with np.errstate(over="ignore"):
@@ -35,7 +35,7 @@ def validated_boxes(values: ArrayLike, where: object) -> np.ndarray:
     ordered = (boxes[:, 0] <= boxes[:, 2]) & (boxes[:, 1] <= boxes[:, 3])
     if not (ordered.all() and np.isfinite(boxes).all()):
         row = int(np.argmin(ordered & np.isfinite(boxes).all(1)))
-        raise FrcnnError(f"{where}: box {row + 1} {boxes[row].tolist()} is inverted or not finite")
+        raise FrcnnError(f"{where}: {noun} {row + 1} {boxes[row].tolist()} is inverted or not finite")
     return boxes
 
 

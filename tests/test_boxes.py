@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from frcnn_tools import FrcnnError
 from frcnn_tools import boxes as ops
 
 quarter = st.integers(0, 1600).map(lambda value: value / 4)
@@ -55,3 +56,31 @@ def test_best_match_is_the_same_in_blocks(monkeypatch):
     best, index = ops.best_match(boxes[10:], boxes[:10])
     assert np.array_equal(best, ops.iou(boxes[10:], boxes[:10]).max(1))
     assert np.array_equal(index, ops.iou(boxes[10:], boxes[:10]).argmax(1))
+
+
+def scattered(count, seed):
+    """Equally dense, whatever the count."""
+    side = 30 * count**0.5
+    return ops.from_xywh(np.random.default_rng(seed).uniform(1, (side, side, 40, 40), (count, 4)).round())
+
+
+def test_best_match_of_many_boxes_is_that_of_the_whole_matrix():
+    first, second = scattered(1000, 0), np.concatenate([scattered(700, 1)] * 2)
+    overlaps = ops.iou(first, second)
+    best, index = ops.best_match(first, second)
+    assert (best.tolist(), index.tolist()) == (overlaps.max(1).tolist(), overlaps.argmax(1).tolist())
+
+
+def test_ten_times_the_boxes_are_not_a_hundred_times_the_pairs():
+    few, many = (
+        sum(len(rows) * len(columns) for rows, columns in ops.neighbourhoods(boxes, boxes))
+        for boxes in (scattered(2000, 0), scattered(20_000, 0))
+    )
+    assert many < 15 * few
+
+
+def test_box_iou_takes_lists_and_refuses_bad_boxes():
+    assert ops.box_iou([[0, 0, 9, 9]], [[0, 0, 9, 4], [20, 20, 30, 30]]).tolist() == [[0.5, 0]]
+    assert ops.box_iou([], [[0, 0, 9, 9]]).shape == (0, 1)
+    with pytest.raises(FrcnnError, match=r"second argument.*\(1, 5\)"):
+        ops.box_iou([], [[0, 0, 0, 9, 9]])

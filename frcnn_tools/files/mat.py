@@ -10,7 +10,8 @@ import numpy as np
 _INT8, _INT32, _UINT32, _DOUBLE, _MATRIX = 1, 5, 6, 9, 14
 _CELL_CLASS, _DOUBLE_CLASS = 1, 6
 _HEADER = b"MATLAB 5.0 MAT-file, written by frcnn".ljust(116) + bytes(8) + b"\0\1IM"
-MAX_BYTES = 2**32 - 2**16
+# The format could hold 2^32 bytes in a variable, but MATLAB reads only up to 2^31.
+MAX_BYTES = 2**31 - 2**16
 
 
 def _element(kind: int, data: bytes) -> bytes:

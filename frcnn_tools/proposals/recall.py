@@ -12,6 +12,7 @@ from ..boxes import SIZES, iou, neighbourhoods, size_groups, validated_boxes
 from ..datasets.entry import Dataset, Entry
 from ..errors import FrcnnError, SettingError, counted
 from ..rpn.proposer import Proposals
+from .record import split_pair
 
 THRESHOLDS = np.arange(50, 100, 5) / 100
 DEFAULT_TOPS = (10, 100, 300)
@@ -129,15 +130,10 @@ def _paired(proposals: Iterable[Any], entries: Iterable[Entry]) -> Iterator[tupl
     for count, item in enumerate(proposals, 1):
         if count > len(plain):
             raise FrcnnError(f"there are proposals for more than the roidb's {counted(len(plain), 'image')}")
-        is_pair = isinstance(item, tuple) and len(item) == 2 and (item[1] is None or not _is_box(item[0]))
         entry = plain[count - 1]
-        yield validated_boxes(item[0] if is_pair else item, f"the proposals for {entry.name}"), entry
+        yield validated_boxes(split_pair(item)[0], f"the proposals for {entry.name}"), entry
     if count < len(plain):
         raise FrcnnError(f"there are proposals for {counted(count, 'image')}, but the roidb has {len(plain):,}")
-
-
-def _is_box(value: Any) -> bool:
-    return isinstance(value, Sequence | np.ndarray) and len(value) > 0 and np.isscalar(value[0])
 
 
 def evaluate_recall(

@@ -8,13 +8,13 @@ from ..boxes import mirror
 from ..datasets.entry import Dataset, DatasetOptions, Entry
 from ..datasets.load import load_for_training
 from ..files.paths import StrPath
-from .join import join_proposals, size_conflict
+from .join import conflict, join_proposals
 from .record import ProposalRecord
 
 
 def _merge(entry: Entry, record: ProposalRecord | None, path: StrPath) -> None:
     """Puts the record's boxes after the entry's objects, in place of any proposals that it had."""
-    problem = size_conflict(record, entry) if record else f"{path} has no proposals for it"
+    problem = conflict(record, entry) if record else f"{path} has no proposals for it"
     if problem or not record:
         entry.report("bad-proposals", str(problem))
         return

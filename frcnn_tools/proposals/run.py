@@ -1,195 +1,168 @@
-"""`frcnn propose`: streams results to a hidden journal, which a killed run can resume, and then publishes it."""
+"""`frcnn propose`: from images to a proposals file."""
 
-import hashlib
 import os
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
-from itertools import zip_longest
-from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Protocol
 
-import orjson
+import msgspec
 
-from ..errors import FrcnnError, ImageError
-from ..files.outputs import hidden_sibling, locked, refuse_existing, stamp_files, whole_file
-from ..rpn.proposer import Proposer
-from ..runs.parallel import ordered_map
+from ..config import Config, ConfigLike, as_config
+from ..datasets.entry import DatasetOptions
+from ..errors import FrcnnError, SettingError
+from ..files.outputs import Inputs, output_file
+from ..files.paths import StrPath
+from ..rpn.graph import model_path
+from ..rpn.net import load_model
+from ..rpn.proposer import DEFAULT_TOP, Proposer
+from ..rpn.tiling import Tiled
+from ..runs.fingerprints import digest, digest_all
+from ..runs.parallel import Shard, ordered_map
+from ..runs.shards import forget_shard, note_shard
 from ..timer import Stages
-from .formats.jsonl import VERSION, encode_line, read_jsonl
-from .formats.writers import write_proposals
-from .generate import propose_image
-from .record import ProposalRecord
-from .sources import Source
+from .formats.table import JSONL, format_for, is_standard_stream
+from .job import ProposeJob
+from .selective_search import SelectiveSearch
+from .sources import Source, Survey, find_sources
+from .store import ResultStore, require_nameable, write_lines
+from .write import folder_of, require_valid_top, standard_output
+
+# Past this, an object of a few dozen pixels is too small for a network to see.
+MUCH_SHRUNK = 8
 
 
-class Outcome(NamedTuple):
-    line: bytes
-    problem: str | None
-    stages: Stages
+@dataclass
+class ProposeReport:
+    """How a run stands."""
+
+    images: int  # of this shard
+    survey: Survey = field(repr=False)
+    kept: int = 0  # results of an earlier run
+    made: int = 0
+    skipped: list[str] = field(default_factory=list)  # each bad image, with the cause
+    much_shrunk: int = 0  # of those made, how many the method shrank more than MUCH_SHRUNK times
+    is_comparing: bool = False  # the output is finished, and is made again only to be compared
+
+    @property
+    def warnings(self) -> list[str]:
+        """About the files and frames that were passed over."""
+        return self.survey.warnings
 
 
-@dataclass(frozen=True)
-class ProposeJob:
-    """The work for one image. It can be pickled, for Dask."""
+class Watcher(Protocol):
+    """Is told how a run goes."""
 
-    net: Proposer
-    top: int
-    folder: str
-    meta: dict[str, Any]
+    def start(self, report: ProposeReport) -> None: ...
 
-    def meta_for(self, source: Source) -> dict[str, Any]:
-        return {"version": VERSION, **self.meta, "top": self.top, "ignore_exif": source.ignore_exif}
-
-    def __call__(self, source: Source) -> Outcome:
-        stages = Stages()
-        try:
-            boxes, scores, size = propose_image(self.net, source.image, self.top, source.ignore_exif, stages)
-            record = ProposalRecord(
-                id=source.id, image=source.image, width=size[0], height=size[1], meta=self.meta_for(source)
-            )
-            line = encode_line(record, boxes, scores, self.folder)
-        except ImageError as error:
-            return Outcome(b"", str(error), stages)
-        except orjson.JSONEncodeError:
-            return Outcome(b"", f"{source.image!a}: its name is not valid UTF-8; rename it", stages)
-        stages.finish("write")
-        return Outcome(line, None, stages)
+    def step(self, stages: Stages, problem: str | None) -> None:
+        """After each image."""
 
 
-class ProposeRun:
-    """Use as: `with run.open(...)`, then consume `run.outcomes(...)`."""
+def _proposer(
+    model: StrPath | Proposer, preset: str | None, config: Config, device: str, threads: int | None
+) -> Proposer:
+    if isinstance(model, str | os.PathLike):
+        return load_model(model, preset, config, device, threads)
+    if isinstance(model, SelectiveSearch):
+        return SelectiveSearch(model.quality, config.test_rpn_score_thresh or model.min_score)
+    if preset or config.given or device != "cpu" or not hasattr(model, "propose"):
+        raise SettingError("model is a name, a path, or a loaded net with no preset, config, min_score or device")
+    return model.single_threaded()
 
-    def __init__(self, net: Proposer, sources: Sequence[Source], top: int, output: Path, format: str) -> None:
-        self.sources, self.output, self.format = sources, output, format
-        self.job = ProposeJob(net, top, os.path.realpath(output.parent), net.meta)
-        self.done = 0
-        self.confirming = False  # a finished output is being made again, only to be compared
-        self.skipped_earlier: list[Source] = []
-        self._journal, self._stamp = hidden_sibling(output, "part"), hidden_sibling(output, "run")
-        self._finished = False
 
-    def _fingerprint(self) -> bytes:
-        digest = hashlib.sha256(stamp_files(source.image for source in self.sources).encode())
-        digest.update(ascii((self.format, self.job.top, self.job.meta)).encode())
-        for source in self.sources:
-            digest.update(f"{source.id!a} {source.ignore_exif}".encode())
-        return digest.hexdigest().encode()
+def _lines(
+    job: ProposeJob,
+    sources: Iterable[Source],
+    report: ProposeReport,
+    watcher: Watcher | None,
+    workers: int | None,
+    scheduler: str | None,
+) -> Generator[bytes, None, None]:
+    if watcher:
+        watcher.start(report)
+    with closing(ordered_map(job, sources, workers, scheduler, in_bursts=True)) as outcomes:
+        for outcome in outcomes:
+            yield outcome.line
+            if outcome.problem:
+                report.skipped.append(outcome.problem)
+            report.made += not outcome.problem
+            report.much_shrunk += outcome.shrink_factor > MUCH_SHRUNK
+            report.survey.passed_over.add_frames(outcome.image, outcome.frames)
+            if watcher:
+                watcher.step(outcome.stages, outcome.problem)
 
-    def _changed(self) -> FrcnnError:
-        return FrcnnError(
-            f"cannot resume {self.output}: the images, model or settings have changed; use --force to start again"
+
+def propose_to_file(
+    sources: StrPath | Sequence[StrPath],
+    output: StrPath = "proposals.jsonl",
+    format: str | None = None,
+    *,
+    model: StrPath | Proposer = "default",
+    preset: str | None = None,
+    config: ConfigLike = None,
+    device: str = "cpu",
+    top: int | None = None,
+    min_score: float | None = None,
+    tile: int | None = None,
+    split: str | None = None,
+    images: StrPath | None = None,
+    image_list: StrPath | None = None,
+    classes: StrPath | None = None,
+    ignore_exif: bool = False,
+    force: bool = False,
+    resume: bool = False,
+    workers: int | None = None,
+    shard: tuple[int, int] = (0, 1),
+    scheduler: str | None = None,
+    inputs: Inputs = (),
+    watcher: Watcher | None = None,
+) -> ProposeReport:
+    """The arguments are `frcnn propose`'s, and `model` may also be a loaded net or a SelectiveSearch.
+
+    A bad image does not raise: it is in the report's `skipped`. `inputs` are more files that must not be replaced.
+    """
+    arguments = list(sources) if isinstance(sources, Iterable) and not isinstance(sources, str) else [sources]
+    if not all(isinstance(path, str | os.PathLike) for path in (*arguments, output)) or not arguments:
+        raise FrcnnError("propose_to_file takes one path or a list of paths, and then the output's path")
+    chosen, settings, part = format_for(output, format), as_config(config), Shard(*shard).validated()
+    if part.total > 1 and chosen is not JSONL:
+        raise SettingError("only jsonl shards can be joined; cat them, then use `frcnn convert`")
+    if resume and is_standard_stream(output):
+        raise SettingError("--resume needs a file; give -o a file name")
+    if min_score is not None:
+        given = as_config({"TEST.RPN_SCORE_THRESH": min_score})
+        settings = msgspec.structs.replace(
+            settings, test_rpn_score_thresh=given.test_rpn_score_thresh, given=settings.given | given.given
         )
+    top = (settings.test_rpn_post_nms_top_n or DEFAULT_TOP) if top is None else top
+    require_valid_top(top)
 
-    def _aligned(self, path: Path) -> Iterator[ProposalRecord | None]:
-        """Each source's record in `path`, or None if it was skipped, as far as the file goes."""
-        waiting = iter(self.sources)
-        for record in read_jsonl(path):
-            for source in waiting:
-                if source.id == record.id:
-                    break
-                yield None
-            else:
-                raise self._changed()
-            if record.meta != orjson.loads(orjson.dumps(self.job.meta_for(source))):
-                raise self._changed()
-            yield record
+    survey = Survey()
+    everything = find_sources(arguments, DatasetOptions(split, images, image_list, classes, ignore_exif), survey)
+    own = everything[part.of(len(everything)).start : part.of(len(everything)).stop]
+    # Many images or tiles run side by side, a thread each; a lone one gets all the threads.
+    net = _proposer(model, preset, settings, device, workers if len(everything) == 1 and not tile else 1)
+    net = net if tile is None else Tiled(net, tile, workers)
+    job, report = ProposeJob(net, int(top), folder_of(output), net.meta), ProposeReport(len(own), survey)
 
-    def _take_stock(self, path: Path) -> None:
-        for record, source in zip(self._aligned(path), self.sources, strict=False):
-            if record is None:
-                self.skipped_earlier.append(source)
-            self.done += 1
+    if is_standard_stream(output):
+        with standard_output(chosen) as file, closing(_lines(job, own, report, watcher, workers, scheduler)) as lines:
+            write_lines(lines, own, chosen, file, job.folder)
+        return report
 
-    def _resume_finished(self) -> None:
-        """The last run got as far as publishing. Its file stands if this run would write the same."""
-        written = self.output.stat().st_mtime_ns
-        present = (source.image for source in self.sources if os.path.exists(source.image))
-        if any(os.stat(image).st_mtime_ns > written for image in present):
-            raise self._changed()
-        if self.format == "jsonl":
-            self._take_stock(self.output)
-            self.skipped_earlier += self.sources[self.done :]
-            self.done, self._finished = len(self.sources), True
-            if any(self.job(source).line for source in self.skipped_earlier):
-                raise self._changed()
-        else:
-            # The others record no settings. With no stamp, this journal can never be resumed and replace the file.
-            self._clean_up()
-            self.confirming = True
-
-    def _cut_torn_line(self) -> None:
-        with open(self._journal, "r+b") as file:
-            file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
-
-    @contextmanager
-    def open(self, resume: bool, force: bool) -> Iterator[None]:
-        with locked(hidden_sibling(self.output, "lock"), self.output):
-            interrupted = self._stamp.exists() and self._journal.exists() and self._journal.stat().st_size > 0
-            if resume and interrupted:
-                if self._stamp.read_bytes() != self._fingerprint():
-                    raise self._changed()
-                self._cut_torn_line()
-                self._take_stock(self._journal)
-            elif resume and self.output.is_file() and not force:
-                self._resume_finished()
-            else:
-                refuse_existing(self.output, force)
-                if interrupted and not force:
-                    raise FrcnnError(
-                        f"a run for {self.output} was interrupted; --resume finishes it, and --force starts again"
-                    )
-                self._journal.write_bytes(b"")
-                with whole_file(self._stamp) as file:
-                    file.write(self._fingerprint())
-            try:
-                yield
-            finally:
-                if self.confirming or not self._journal.exists() or not self._journal.stat().st_size:
-                    self._clean_up()
-
-    def _clean_up(self) -> None:
-        self._journal.unlink(missing_ok=True)
-        self._stamp.unlink(missing_ok=True)
-
-    def _write_foreign(self, file: BinaryIO) -> None:
-        # Trainers expect an entry for every image, and some go by position, so a skipped image gets an empty one.
-        pairs = zip_longest(self.sources, self._aligned(self._journal))
-        records = (record or ProposalRecord(id=source.id, image=source.image) for source, record in pairs)
-        write_proposals(records, self.format, file, self.output)
-
-    def _confirm(self) -> None:
-        with tempfile.TemporaryFile(dir=self.output.parent) as again, open(self.output, "rb") as stored:
-            self._write_foreign(again)
-            again.seek(0)
-            if len({hashlib.file_digest(file, "sha256").digest() for file in (again, stored)}) > 1:
-                raise self._changed()
-
-    def _publish(self) -> None:
-        if self.confirming:
-            self._confirm()
-        elif self.format == "jsonl":
-            os.replace(self._journal, self.output)
-        else:
-            with whole_file(self.output) as file:
-                self._write_foreign(file)
-        self._clean_up()
-
-    def outcomes(self, workers: int | None = None, scheduler: str | None = None) -> Iterator[Outcome]:
-        """Does the remaining images, and publishes the output after the last."""
-        if self._finished:
-            return
-        remaining = self.sources[self.done :]
-        with (
-            open(self._journal, "ab") as file,
-            closing(ordered_map(self.job, remaining, workers, scheduler, in_bursts=True)) as results,
-        ):
-            for outcome in results:
-                file.write(outcome.line)
-                file.flush()
-                yield outcome
-            os.fsync(file.fileno())
-        if self.sources and not self._journal.stat().st_size:
-            raise FrcnnError(f"no image could be read, so {self.output} was not written")
-        self._publish()
+    model_file = model_path(model) if isinstance(model, str | os.PathLike) else getattr(model, "path", None)
+    named = (model_file, image_list, classes, config if isinstance(config, str | os.PathLike) else None)
+    path = output_file(output, chain(named, inputs, *survey.files_read, (source.image for source in everything)))
+    store = ResultStore(path, chosen, job, own)
+    with store.open(everything, resume, force, workers):
+        require_nameable(own, chosen, job.folder)
+        report.kept, report.is_comparing = store.kept, store.is_comparing
+        with closing(_lines(job, store.remaining(), report, watcher, workers, scheduler)) as lines:
+            store.save(lines)
+        forget_shard(path)
+        if part.total > 1:
+            work = digest(list(map(os.path.abspath, arguments)), split, job.meta(ignore_exif))
+            note_shard(path, part, work, digest_all(source.id for source in everything))
+    return report

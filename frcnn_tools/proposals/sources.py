@@ -2,21 +2,21 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import repeat
 from operator import attrgetter
-from pathlib import Path
 from typing import NamedTuple
 
 from ..datasets.entry import DatasetOptions
+from ..datasets.findings import Finding
+from ..datasets.kinds import PathKind, kind_of
 from ..datasets.locate import ImageFinder, ids_below_common_folder, ids_of, image_stem, read_names
-from ..datasets.open import PICKLE_SUFFIXES, has_dataset_layout, open_dataset, require_images
+from ..datasets.open import open_dataset, require_images
 from ..errors import FrcnnError
-from ..files.images import IMAGE_SUFFIXES
-from ..files.paths import StrPath, walk
+from ..files.paths import StrPath
+from ..files.pictures import IMAGE_SUFFIXES, PassedOver, find_images
 from ..runs.packed import PackedList, repeated
-
-_LIST_SUFFIXES = (".txt", ".lst", ".list")
-_DATASET_SUFFIXES = (*PICKLE_SUFFIXES, ".json", ".yaml", ".yml", ".names")
+from .formats.table import is_standard_stream
 
 
 class Source(NamedTuple):
@@ -25,52 +25,65 @@ class Source(NamedTuple):
     ignore_exif: bool
 
 
-def _of_dataset(path: Path, options: DatasetOptions) -> Iterator[Source]:
+@dataclass
+class Survey:
+    """What the search for images met besides."""
+
+    passed_over: PassedOver = field(default_factory=PassedOver)
+    findings: list[Finding] = field(default_factory=list)  # of datasets
+    files_read: list[Sequence[str]] = field(default_factory=list)  # lists and annotations, for each argument
+
+    @property
+    def warnings(self) -> list[str]:
+        return [finding.message for finding in self.findings] + self.passed_over.notes()
+
+
+def _of_dataset(path: StrPath, options: DatasetOptions, survey: Survey) -> Iterator[Source]:
     dataset = open_dataset(path, options)
     require_images(dataset)
+    survey.findings += dataset.findings
+    survey.files_read.append(PackedList(dataset.annotation_files))
     return (
-        Source("" if entry.id is None else entry.id, str(entry.image), entry.ignore_exif) for entry in dataset.plain
+        Source("" if entry.id is None else entry.id, entry.image_path, entry.ignore_exif) for entry in dataset.plain
     )
 
 
-def _listed_images(path: Path, options: DatasetOptions) -> Iterator[str]:
+def _listed_images(path: StrPath, options: DatasetOptions) -> Iterator[str]:
     finder, folders = ImageFinder(), [os.path.dirname(os.path.abspath(path)), os.getcwd()]
     for name in read_names(path):
         yield finder.repair(options.images, name) if options.images else finder.find(folders, name)
 
 
-def _of_list(path: Path, options: DatasetOptions) -> Iterator[Source]:
+def _of_list(path: StrPath, options: DatasetOptions, survey: Survey) -> Iterator[Source]:
+    survey.files_read.append([os.fspath(path)])
     images = PackedList(_listed_images(path, options))
     return map(Source, ids_below_common_folder(images), images, repeat(options.ignore_exif))
 
 
-def _of_folder(path: Path, options: DatasetOptions) -> Iterator[Source]:
-    if options.split or options.images or options.image_list or has_dataset_layout(path):
-        return _of_dataset(path, options)
-    names, folder = PackedList(walk(path, IMAGE_SUFFIXES)), os.path.abspath(path) + os.sep
-    if not names and any(walk(path, (".xml", ".names"))):
-        return _of_dataset(path, options)
+def _of_folder(path: StrPath, options: DatasetOptions, survey: Survey) -> Iterator[Source]:
+    names, folder = PackedList(find_images(path, survey.passed_over)), os.path.join(os.path.abspath(path), "")
     return map(Source, ids_of(names), (folder + name for name in names), repeat(options.ignore_exif))
 
 
-def _of_argument(path: Path, options: DatasetOptions) -> Iterator[Source]:
-    suffix = path.suffix.lower()
-    if path.is_dir():
-        return _of_folder(path, options)
-    if suffix in _LIST_SUFFIXES:
-        return _of_list(path, options)
-    if suffix in _DATASET_SUFFIXES:
-        return _of_dataset(path, options)
-    if suffix not in IMAGE_SUFFIXES and not path.exists():
-        raise FrcnnError(f"{path}: no such file or folder")
-    return iter([Source(image_stem(path.name), os.path.abspath(path), options.ignore_exif)])
+def _of_image(path: StrPath, options: DatasetOptions, survey: Survey) -> Iterator[Source]:
+    yield Source(image_stem(os.path.basename(path)), os.path.abspath(path), options.ignore_exif)
 
 
-def _of_arguments(arguments: Sequence[StrPath], options: DatasetOptions) -> Iterator[Source]:
+_READERS = {
+    PathKind.DATASET: _of_dataset,
+    PathKind.IMAGE_LIST: _of_list,
+    PathKind.IMAGE_FOLDER: _of_folder,
+    PathKind.IMAGE: _of_image,
+}
+
+
+def _of_arguments(arguments: Sequence[StrPath], options: DatasetOptions, survey: Survey) -> Iterator[Source]:
     for argument in arguments:
-        found = _of_argument(Path(argument), options)
+        kind = PathKind.IMAGE_LIST if is_standard_stream(argument) else kind_of(argument, options)
+        found = _READERS[kind](argument, options, survey)
         if (first := next(found, None)) is None:
-            raise FrcnnError(f"{argument}: no images found ({', '.join(IMAGE_SUFFIXES)})")
+            name = "stdin" if is_standard_stream(argument) else argument
+            raise FrcnnError("\n".join([f"{name}: no images found ({', '.join(IMAGE_SUFFIXES)})", *survey.warnings]))
         yield first
         yield from found
 
@@ -106,9 +119,11 @@ def _with_distinct_ids(sources: PackedList[Source]) -> PackedList[Source]:
     )
 
 
-def find_sources(arguments: Sequence[StrPath], options: DatasetOptions) -> Sequence[Source]:
+def find_sources(
+    arguments: Sequence[StrPath], options: DatasetOptions, survey: Survey | None = None
+) -> Sequence[Source]:
     """Each image once, in a stable order, with ids that differ."""
-    sources = PackedList(_of_arguments(arguments, options))
+    sources = PackedList(_of_arguments(arguments, options, survey or Survey()))
     # A dataset may give one file two ids, and its users will look for both.
     if len(arguments) == 1 and not repeated(sources, _id_text):
         return sources

@@ -1,8 +1,7 @@
 """Short texts that tell whether the inputs of a stored result are still the same."""
 
-import hashlib
 import os
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 from xxhash import xxh3_64
@@ -12,22 +11,27 @@ from ..files.paths import StrPath
 
 # Any change of their pixels all but surely changes their length.
 _COMPRESSED = (".jpg", ".jpeg", ".png")
+_CHUNK_BYTES = 1 << 18
 
 
 def fingerprint(path: StrPath) -> str | None:
     """The file's length and a hash of all its bytes, so a copy has the same one. None if it cannot be read."""
     try:
-        with open(path, "rb", buffering=0) as file:
+        with open(path, "rb") as file:
             size = os.fstat(file.fileno()).st_size
             if size > limits.MAX_IMAGE_BYTES:
                 return None
-            return f"{size}-{hashlib.file_digest(file, _hasher).hexdigest()}"
+            hasher = xxh3_64()
+            for _ in range(0, size, _CHUNK_BYTES):
+                hasher.update(file.read(min(size, _CHUNK_BYTES)))
+            return f"{size}-{hasher.hexdigest()}"
     except (OSError, ValueError):
         return None
 
 
-def _hasher() -> Any:
-    return xxh3_64()
+def fingerprint_of(data: bytes) -> str:
+    """`fingerprint`, for a file that has been read already."""
+    return f"{len(data)}-{xxh3_64(data).hexdigest()}"
 
 
 def has_changed(path: str, recorded: str, recorded_by_ns: int) -> bool:
@@ -49,6 +53,11 @@ def has_changed(path: str, recorded: str, recorded_by_ns: int) -> bool:
 
 def digest(*parts: object) -> str:
     """16 hex digits that change with any part: arrays by their content, and other values by their `repr`."""
+    return digest_all(parts)
+
+
+def digest_all(parts: Iterable[object]) -> str:
+    """`digest` of more parts than should be held at once."""
     hasher = xxh3_64()
     for part in parts:
         if isinstance(part, np.ndarray):

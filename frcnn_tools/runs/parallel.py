@@ -5,10 +5,11 @@ Threads are enough: decoding, resizing, inference and writing all release the GI
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
+from weakref import WeakSet
 
 import cv2
 
@@ -18,6 +19,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 _Pool = tuple[Callable[[Any], Any], int]
 _LONGEST_BURST_SECONDS = 0.1
+_PATIENCE_SECONDS = 0.5
 
 
 class Shard(NamedTuple):
@@ -25,6 +27,11 @@ class Shard(NamedTuple):
 
     number: int = 0
     total: int = 1
+
+    def validated(self) -> "Shard":
+        if not (isinstance(self.number, int) and isinstance(self.total, int) and 0 <= self.number < self.total):
+            raise SettingError(f"a shard is (I, N) with I from 0 to N - 1, not {tuple(self)}")
+        return self
 
     def of(self, count: int) -> range:
         return range(count * self.number // self.total, count * (self.number + 1) // self.total)
@@ -37,11 +44,22 @@ def usable_cpus() -> int:
 
 @contextmanager
 def _threads(function: Callable[[T], R], workers: int) -> Iterator[_Pool]:
-    pool = ThreadPoolExecutor(workers)
+    pool, patience = ThreadPoolExecutor(workers), None
+    submitted = WeakSet[Future[R]]()
+
+    def submit(item: T) -> Future[R]:
+        submitted.add(future := pool.submit(function, item))
+        return future
+
     try:
-        yield lambda item: pool.submit(function, item), 2 * workers
+        yield submit, 2 * workers
+    except (KeyboardInterrupt, GeneratorExit):
+        # Native code cannot be interrupted, and one call of it can take a minute. Such a call is left behind.
+        patience = _PATIENCE_SECONDS
+        raise
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=False, cancel_futures=True)
+        wait([future for future in list(submitted) if future.running()], patience)
 
 
 def ordered_map(

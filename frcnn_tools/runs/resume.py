@@ -1,7 +1,7 @@
 """Resuming, for every long run.
 
-A run notes each finished piece in a journal, with the fingerprints of what it was made from. A later run keeps the
-pieces whose fingerprints still hold, and does the others.
+A run stores each finished piece with the fingerprints of what it was made from, in a journal or in its own file.
+A later run keeps the pieces whose fingerprints still hold, and does the others.
 """
 
 import os
@@ -28,6 +28,10 @@ class Found(Enum):
     FINISHED = auto()
 
 
+def cannot_resume(output: Path, obstacle: str) -> FrcnnError:
+    return FrcnnError(f"cannot resume {output}: {obstacle}; add --force to replace it, or choose another -o")
+
+
 def may_reuse(output: Path, found: Found, *, resume: bool, force: bool, obstacle: str | None = None) -> bool:
     """True to keep what still holds of the work that was found, and False to start afresh, replacing it.
 
@@ -40,8 +44,8 @@ def may_reuse(output: Path, found: Found, *, resume: bool, force: bool, obstacle
         return True
     if force:
         return False
-    if resume:
-        raise FrcnnError(f"cannot resume {output}: {obstacle}; use --force to start again, or choose another -o")
+    if resume and obstacle:
+        raise cannot_resume(output, obstacle)
     if found is Found.UNFINISHED:
         raise FrcnnError(f"a run for {output} was interrupted; --resume finishes it, and --force starts again")
     raise FrcnnError(f"{output} exists; add --force to replace it or --resume to update it, or choose another -o")

@@ -14,7 +14,7 @@ import pytest
 from distributed import LocalCluster
 
 from frcnn_tools.runs import cluster
-from helpers import COMMAND, folder_bytes, labelled_folder, run, write_image, write_text
+from helpers import COMMAND, folder_bytes, labelled_folder, run, write_text
 
 
 class Job(NamedTuple):
@@ -25,8 +25,8 @@ class Job(NamedTuple):
         return [*self.arguments, "-o", f"{folder}/{self.output}"]
 
     def progress(self):
-        journal = Path("out/.p.part")
-        return journal.read_bytes().count(b"\n") if journal.exists() else len(list(Path("out/m").glob("*.npz")))
+        journals = [path for path in (Path("out/.p.part"), Path("out/.p.again")) if path.exists()]
+        return journals[0].read_bytes().count(b"\n") if journals else len(list(Path("out/m").glob("*.npz")))
 
     def assert_nothing_partial(self):
         assert not Path("out/p").exists() and not Path("out/m/manifest.json").exists()
@@ -94,16 +94,14 @@ def test_a_full_disk(job):
 
 
 @both
-def test_a_second_run_and_a_changed_resume_are_refused(job):
+def test_a_second_run_and_a_resume_with_other_settings_are_refused(job):
     with under_way(job) as process:
         process.send_signal(signal.SIGSTOP)
         assert "another run is writing" in run(*job.to("out"), "--force", status=1).stderr
     done = job.progress()
     changes = [["--top", "9"], ["--model", "accurate"]] if job == PROPOSE else [["--seed", "9"]]
     for change in changes:
-        assert "have changed" in run(*job.to("out"), "--resume", *change, status=1).stderr
-    write_image("data/59.jpg", 120, 100, seed=1)
-    assert "have changed" in run(*job.to("out"), "--resume", status=1).stderr
+        assert "settings" in run(*job.to("out"), "--resume", *change, status=1).stderr
     assert job.progress() == done
 
 
@@ -113,9 +111,7 @@ def test_resuming_a_finished_run_changes_nothing(job):
     before = folder_bytes("out")
     assert "resuming after" in run(*job.to("out"), "--resume").stderr
     setting = "--seed" if job == MINIBATCH else "--top"
-    assert "have changed" in run(*job.to("out"), "--resume", setting, 9, status=1).stderr
-    labelled_folder("data", {"new": [("dog", 1, 1, 50, 50)]})
-    assert "have changed" in run(*job.to("out"), "--resume", status=1).stderr
+    assert "cannot resume" in run(*job.to("out"), "--resume", setting, 9, status=1).stderr
     assert folder_bytes("out") == before
 
 

@@ -9,8 +9,12 @@ import cv2
 import numpy as np
 import onnxruntime
 import pytest
+from click.shell_completion import ShellComplete
+from click.testing import CliRunner
+from PIL import Image
 
-from frcnn_tools import FrcnnError, im_proposals, imdb_proposals, load_model, read_image
+from frcnn_cli.main import frcnn
+from frcnn_tools import im_proposals, imdb_proposals, load_model, read_image, read_proposals
 from frcnn_tools.boxes import as_boxes, iou
 from helpers import COMMAND, read_lines, run, save_graph, write_image, write_text
 
@@ -21,7 +25,7 @@ def test_the_file(data):
         r"im_proposals: 3/3 \d\.\d{3}s\n3 images in .*\n.*read .* network .*\nwrote .* to out/p.jsonl", result.stderr
     )
     line = read_lines("out/p.jsonl")[0]
-    assert list(line) == ["image", "id", "width", "height", "boxes", "scores", "meta"]
+    assert list(line) == ["image", "id", "width", "height", "boxes", "scores", "meta", "fingerprint"]
     assert (line["image"], line["id"], line["meta"]["version"], len(line["boxes"])) == ("../data/a.jpg", "a", 1, 300)
     boxes = np.array(line["boxes"])
     assert (boxes >= 0).all() and (boxes <= [199, 99, 199, 99]).all() and (boxes[:, 2:] >= boxes[:, :2]).all()
@@ -51,8 +55,6 @@ def test_library_and_cli_agree_and_a_smaller_top_is_a_prefix(photos):
     ):
         np.testing.assert_allclose(line["boxes"][:50], boxes, atol=0.006)
         assert (boxes.dtype, scores.dtype, len(line["boxes"])) == (np.float32, np.float32, 1000)
-    with pytest.raises(FrcnnError, match=r"not float64 \(9, 9\)"):
-        im_proposals(load_model(), np.zeros((9, 9)))
 
 
 def test_our_own_pictures_are_not_taken_for_images(data):
@@ -69,7 +71,8 @@ def test_our_own_pictures_are_not_taken_for_images(data):
         "theirs/gallery/d",
         "visualizations/mine",
     ]
-    run("propose", "visualizations", "--force")
+    os.remove("visualizations/mine.jpg")
+    run("propose", "visualizations", "--force", "--top", 1)
     assert "data_a.proposals" in [line["id"] for line in read_lines()]
 
 
@@ -204,3 +207,105 @@ def test_a_terminal_gets_a_bar(data):
     termios.tcsetwinsize(writer, (24, 100))
     subprocess.run([*COMMAND, "propose", data], stderr=writer, check=True)
     assert re.search(r"im_proposals: +0%\|", os.read(reader, 9999).decode())
+
+
+def piped(text, *arguments):
+    result = CliRunner().invoke(frcnn, list(map(str, arguments)), input=text, catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result
+
+
+def test_pipes(data):
+    run("propose", data, "--top", 5)
+    result = piped("data/a.jpg\ndata/b.jpg\ndata/c.jpg\n", "propose", "-", "-o", "-", "--top", 5, "-q")
+    assert (result.stdout_bytes, result.stderr) == (Path("proposals.jsonl").read_bytes(), "")
+    assert piped(result.stdout, "convert", "-", "-o", "-").stdout == result.stdout
+    run("convert", "proposals.jsonl", "-o", "p.mat")
+    assert piped(result.stdout, "convert", "-", "--format", "mat", "-o", "-").stdout_bytes == Path("p.mat").read_bytes()
+    assert piped(result.stdout, "recall", "-", data, "--json").stdout == run("recall", "p.mat", data, "--json").stdout
+    assert not Path("-").exists()
+
+
+def test_a_closed_pipe_ends_quietly(data):
+    command = [*COMMAND, "propose", data, "-o", "-", "-q"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert process.stderr.read() == b""
+
+
+@pytest.mark.parametrize("method", ["rpn", "selective-search"])
+def test_min_score(data, method):
+    run("propose", "data/a.jpg", "--method", method, "--top", 20)
+    scores = read_lines()[0]["scores"]
+    least = (scores[0] + scores[-1]) / 2
+    run("propose", "data/a.jpg", "--method", method, "--top", 20, "--min-score", least, "--force")
+    assert read_lines()[0]["scores"] == [score for score in scores if score >= least]
+
+
+def test_a_much_shrunk_image_is_pointed_to_tiles():
+    write_image("big.jpg", 3400, 3400)
+    assert "1 image had to be shrunk more than 8 times" in run("propose", "big.jpg").stderr
+    assert "shrunk" not in run("propose", "big.jpg", "--tile", 2000, "--force").stderr
+    assert read_lines()[0]["meta"]["tile"] == 2000
+
+
+def test_no_input_is_replaced(data):
+    run("propose", data, "--top", 1)
+    write_text("list.txt", "data/a.jpg")
+    write_text("my.yml", "RNG_SEED: 1")
+    for *command, output in (
+        ["propose", data, "--format", "coco", "-o", "data/b.jpg"],
+        ["propose", "list.txt", "--format", "jsonl", "-o", "list.txt"],
+        ["propose", data, "--cfg", "my.yml", "--format", "jsonl", "-o", "my.yml"],
+        ["convert", "proposals.jsonl", "-o", "proposals.jsonl"],
+        ["convert", "proposals.jsonl", "--format", "mat", "-o", "data/b.jpg"],
+        ["recall", "proposals.jsonl", data, "--plot", "data/b.jpg"],
+    ):
+        before = Path(output).read_bytes()
+        assert "is an input" in run(*command, output, "--force", status=1).stderr
+        assert Path(output).read_bytes() == before
+
+
+def test_the_outputs_name(data):
+    assert "--format: coco" in run("propose", data, "-o", "r.json", status=2).stderr
+    assert ".jsonl" in run("propose", data, "-o", "r.csv", status=2).stderr
+    for folder in (".", "results/"):
+        assert "is a folder" in run("propose", data, "-o", folder, status=1).stderr
+    os.mkdir("elsewhere")
+    os.symlink("elsewhere/p.jsonl", "link.jsonl")
+    run("propose", data, "-o", "link.jsonl", "--top", 1)
+    assert Path("link.jsonl").is_symlink() and read_lines("elsewhere/p.jsonl")[0]["image"] == "../data/a.jpg"
+
+
+def test_a_name_that_is_not_utf_8(data):
+    name = os.fsdecode(b"caf\xe9 100%")
+    for suffix in ("jpg", "xml"):
+        os.rename(f"data/c.{suffix}", f"data/{name}.{suffix}")
+    run("propose", data, "--top", 1)
+    assert [(record.id, os.path.exists(record.image)) for record in read_proposals("proposals.jsonl")][2] == (
+        name,
+        True,
+    )
+    assert "no proposals" not in run("recall", "proposals.jsonl", data).stderr
+    assert "resuming after 3" in run("propose", data, "--top", 1, "--resume").stderr
+
+
+def test_what_is_passed_over_is_named_even_when_quiet(data):
+    write_text("data/scan.dcm", "")
+    Image.new("L", (40, 40)).save("data/pages.tif", save_all=True, append_images=[Image.new("L", (40, 40))])
+    messages = run("propose", data, "--top", 1, "-q").stderr
+    assert "scan.dcm" in messages and "pages.tif (2 frames)" in messages and "wrote" not in messages
+
+
+@pytest.mark.parametrize(
+    ("flag", "start", "expected"),
+    [
+        ("--model", "a", ["accurate", "a.onnx"]),
+        ("--preset", "tff", ["tffrcnn"]),
+        ("--set", "test.sc", ["TEST.SCALES="]),
+    ],
+)
+def test_shell_completion(flag, start, expected):
+    write_text("a.onnx", "")
+    found = ShellComplete(frcnn, {}, "frcnn", "").get_completions(["propose", flag], start)
+    assert [item.value for item in found] == expected

@@ -1,18 +1,27 @@
 import json
 import os
+import pickle
+import shutil
+import sys
+import tracemalloc
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import pytest
 import scipy.io
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 
-from frcnn_tools import FrcnnError, load_roidb, read_proposals
+from frcnn_tools import FrcnnError, imdb_proposals, load_model, load_roidb, read_proposals
 from frcnn_tools.boxes import as_boxes
-from frcnn_tools.proposals.formats.names import BY_POSITION, SUFFIXES
-from frcnn_tools.proposals.formats.writers import write_proposals
+from frcnn_tools.files import mat
+from frcnn_tools.proposals.formats import json_list
+from frcnn_tools.proposals.formats.numbers import boxes_json, short_floats
+from frcnn_tools.proposals.formats.table import FORMATS
 from frcnn_tools.proposals.record import ProposalRecord
+from frcnn_tools.proposals.write import write_proposals
 from frcnn_tools.rpn.scores import strictly_falling
 from helpers import (
     labelled_folder,
@@ -75,24 +84,23 @@ def test_coco():
     }
 
 
-@pytest.mark.parametrize("format", SUFFIXES)
+@pytest.mark.parametrize("format", FORMATS)
 @settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(images=st.lists(st.lists(st.tuples(box, st.integers(0, 8)), max_size=4), min_size=1, max_size=3))
 def test_round_trip(format, images):
-    arrays = [
+    pairs = [
         (as_boxes([box for box, _ in rows]), np.float32(sorted(score / 8 for _, score in rows)[::-1]))
         for rows in images
     ]
     records = [
         ProposalRecord(lambda pair=pair: pair, index, os.path.abspath(f"{index}.jpg"), 300, 300)
-        for index, pair in enumerate(arrays)
+        for index, pair in enumerate(pairs)
     ]
-    with open("file", "wb") as file:
-        write_proposals(records, format, file, Path("file"))
-    expected = [pair for pair in arrays if len(pair[0]) or format != "coco"]
+    write_proposals(records, "file", format, force=True)
+    expected = [pair for pair in pairs if len(pair[0]) or format != "coco"]
     for record, (boxes, scores) in zip(read_proposals("file"), expected, strict=True):
         assert record.load()[0].tolist() == boxes.tolist()
-        if format not in BY_POSITION:
+        if not FORMATS[format].by_position:
             np.testing.assert_allclose(record.load()[1], scores, atol=1e-5)
 
 
@@ -161,3 +169,152 @@ def test_a_dataset_supplies_what_a_format_lacks(data):
 )
 def test_bad_lines(data, text, message):
     assert message in run("recall", write_text("p.jsonl", text), data, status=1).stderr
+
+
+@given(arrays(np.float32, st.tuples(st.integers(0, 3), st.just(4)), elements=st.floats(0, 2.0**28, width=32)))
+def test_boxes_are_written_to_two_decimals(boxes):
+    assert json.loads(boxes_json(boxes)) == boxes.astype(np.float64).round(2).tolist()
+
+
+@given(arrays(np.float32, st.integers(0, 5), elements=st.floats(width=32, allow_nan=False, allow_infinity=False)))
+def test_scores_are_written_exactly(scores):
+    assert np.float32(short_floats(scores)).tolist() == scores.tolist()
+    assert short_floats(np.float32([0.9, 0.0003, 1, 0])) == [0.9, 0.0003, 1, 0]
+
+
+def cells(*matrices):
+    array = np.empty(len(matrices), object)
+    array[:] = [np.array(matrix) for matrix in matrices]
+    return array
+
+
+def test_unsorted_scores_are_ranked():
+    boxes, scores = np.float32([[0, 0, 9, 9], [1, 0, 9, 9], [2, 0, 9, 9], [3, 0, 9, 9]]), np.float32([1, 5, 9, 5]) / 10
+    table = np.column_stack([boxes, scores])
+    scipy.io.savemat("five.mat", {"boxes": cells(table[:, [1, 0, 3, 2, 4]] + [1, 1, 1, 1, 0])})
+    for path in (
+        write_lines("p.jsonl", [proposal_line("a", boxes.tolist(), scores.tolist())]),
+        write_pickle("detectron.pkl", {"boxes": [boxes], "scores": [scores[:, None]], "ids": [1]}),
+        write_pickle("mmdet.pkl", {"x/a.jpg": {"bboxes": boxes, "scores": scores}}),
+        write_pickle("five.pkl", [table]),
+        "five.mat",
+    ):
+        run("convert", path, "--top", 3, "--format", "py-faster-rcnn", "-o", "out", "--force")
+        assert read_pickle("out")[0][:, 0].tolist() == [2, 1, 3], path
+
+
+@pytest.mark.parametrize("names", [cells("c", "a", "b"), ["c", "a", "b"], ["x/c.jpg", "a.jpg", "b.jpg"]])
+def test_a_mat_files_images_decide(data, names):
+    scipy.io.savemat("p.mat", {"boxes": cells(*([[1, x, 50, 50]] for x in (3, 1, 2))), "images": names})
+    assert merged(data, "p.mat") == {"a": 0, "b": 1, "c": 2}
+    scipy.io.savemat("p.mat", {"boxes": cells(BOXES), "images": names})
+    with pytest.raises(FrcnnError, match="names 3 images, but `boxes` has 1"):
+        merged(data, "p.mat")
+
+
+def test_a_mat_file_stays_within_matlabs_limit(monkeypatch):
+    assert mat.MAX_BYTES < 2**31
+    monkeypatch.setattr(mat, "MAX_BYTES", 100)
+    with pytest.raises(FrcnnError, match="2 GiB"):
+        write_proposals([BOXES], "p.mat")
+    assert not os.listdir()
+
+
+def test_wetectron_goes_by_number(data):
+    content = read_pickle(convert("wetectron"))
+    assert (content["indexes"], content["boxes"][1].tolist()) == ([1, 2], BOXES)
+    labelled_folder("voc", {stem: [("dog", 1, 1, 9, 9)] for stem in ("000005", "2008_000007")})
+    write_pickle(
+        "w.pkl", {"boxes": [np.uint16([[x, 0, 50, 50]]) for x in (7, 5)], "indexes": np.array([2008000007, 5])}
+    )
+    assert merged("voc", "w.pkl") == {"000005": 5, "2008_000007": 7}
+    messages = run("propose", data, "--format", "wetectron", status=1).stderr
+    assert "has the id 'a'" in messages and "im_proposals" not in messages
+
+
+def test_mmdetections_own_dump(data, monkeypatch):
+    kind = type("InstanceData", (), {"__module__": "mmengine"})
+    monkeypatch.setitem(sys.modules, "mmengine", ModuleType("mmengine"))
+    sys.modules["mmengine"].InstanceData = kind
+    content = {f"data/{stem}.jpg": kind() for stem in "abc"}
+    for x, item in enumerate(content.values()):
+        vars(item).update(_data_fields={"bboxes", "scores"}, bboxes=np.float32([[x, 0, 9, 9]]), scores=np.ones(1))
+    assert merged(data, write_pickle("p.pkl", content, 2)) == {"a": 0, "b": 1, "c": 2}
+
+
+@pytest.mark.parametrize("protocol", range(6))
+@pytest.mark.parametrize("container", [list, np.array, lambda items: cells(*items), np.asfortranarray])
+def test_pickles_of_every_protocol(protocol, container):
+    write_pickle("p.pkl", container([np.array(BOXES, ">u2")] * 3), protocol)
+    assert [record.load().boxes.tolist() for record in read_proposals("p.pkl")] == [BOXES] * 3
+
+
+def test_coco_results_are_cut_only_between_results(monkeypatch):
+    monkeypatch.setattr(json_list, "_PART_BYTES", 16)
+    extra = {"note": "}, {", "parts": [{}, {}]}
+    results = [{"image_id": x % 2, "bbox": [x, 0, 5, 5], "score": x / 40, **extra} for x in range(40)]
+    found = read_proposals(write_text("p.json", "\ufeff" + json.dumps(results, indent=1)))
+    assert [record.load().boxes[:, 0].tolist() for record in found] == [[*range(38, -1, -2)], [*range(39, 0, -2)]]
+    with pytest.raises(FrcnnError, match="truncated"):
+        read_proposals(write_text("p.json", json.dumps(results)[:-1]))
+
+
+@pytest.mark.parametrize("kind", ["coco", "mat", "detectron", 2, 4, 5])
+def test_other_tools_files_take_less_than_twice_their_size(kind):
+    rng = np.random.default_rng(0)
+    images = [np.sort(rng.integers(0, 500, (1000, 4))).astype(np.float32) for _ in range(50)]
+    if isinstance(kind, int):
+        Path("file").write_bytes(pickle.dumps(images, kind))
+    else:
+        write_proposals([ProposalRecord(lambda b=b: (b, None), id) for id, b in enumerate(images)], "file", kind)
+    tracemalloc.start()
+    count = sum(len(record.load().boxes) for record in list(read_proposals("file")))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert count == 50_000 and peak < 1.5 * os.path.getsize("file")
+
+
+def test_the_library_writes_what_the_command_does(data):
+    run("propose", data, "--top", 5)
+    roidb = load_roidb(data)
+    found = list(imdb_proposals(load_model(), roidb, top=5))
+    expected = [{key: line[key] for key in ("image", "id", "width", "boxes", "scores")} for line in read_lines()]
+    for images in (roidb, [entry.image for entry in roidb]):
+        assert write_proposals(found, "own.jsonl", images=images, force=True) == 3
+        assert [{key: line[key] for key in expected[0]} for line in read_lines("own.jsonl")] == expected
+    for arguments, message in [({}, "give images="), ({"images": roidb[:2]}, "differ in length")]:
+        with pytest.raises(FrcnnError, match=message):
+            write_proposals(found, "new.jsonl", **arguments)
+
+
+@pytest.mark.parametrize("format", ["jsonl", "coco", "detectron"])
+def test_a_line_without_a_path_is_not_given_one(format):
+    write_text("p.jsonl", '{"width": 9, "height": 9, "boxes": []}')
+    assert "--dataset" in run("convert", "p.jsonl", "--format", format, "-o", "out", status=1).stderr
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "bmp"])
+def test_proposals_join_only_the_pixels_they_were_made_from(data, suffix):
+    os.remove("data/b.jpg")
+    write_image(f"data/b.{suffix}")
+    run("propose", data, "--top", 3)
+    shutil.copytree(data, "copy")
+    assert run("recall", "proposals.jsonl", "copy").stdout == run("recall", "proposals.jsonl", data).stdout
+    edited = bytearray(Path(f"data/b.{suffix}").read_bytes())
+    edited[len(edited) // 2] ^= 1
+    Path(f"data/b.{suffix}").write_bytes(edited)
+    for command in (
+        ["recall", "proposals.jsonl", data],
+        ["roidb", data, "--proposals", "proposals.jsonl"],
+        ["convert", "proposals.jsonl", "-o", "p.mat", "--dataset", data],
+    ):
+        assert f"b.{suffix}: it is not the file that its proposals were made from" in run(*command, status=1).stderr
+
+
+def test_another_exif_choice_matters_only_for_a_turned_image(data):
+    run("propose", data, "--top", 3, "--ignore-exif")
+    run("recall", "proposals.jsonl", data)
+    write_image("data/b.jpg", orientation=3)
+    run("propose", data, "--top", 3, "--ignore-exif", "--resume")
+    assert "b.jpg: its EXIF data turns it" in run("recall", "proposals.jsonl", data, status=1).stderr
+    run("recall", "proposals.jsonl", data, "--ignore-exif")

@@ -36,3 +36,22 @@ def test_workers_run_side_by_side_and_their_errors_surface():
 @pytest.mark.parametrize("total", [1, 3, 20])
 def test_shards_cover_everything_once(total):
     assert [index for number in range(total) for index in Shard(number, total).of(10)] == list(range(10))
+
+
+def test_ctrl_c_does_not_wait_for_a_long_item():
+    started, released, finished = threading.Event(), threading.Event(), threading.Event()
+
+    def work(item):
+        started.set()
+        released.wait(30)
+        finished.set()
+
+    def items():
+        yield 0
+        started.wait(30)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        list(ordered_map(work, items(), workers=1))
+    assert not finished.is_set()
+    released.set()

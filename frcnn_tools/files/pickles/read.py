@@ -7,7 +7,8 @@ make an array of raw pointers, so stand-ins here rebuild each object from checke
 import math
 import pickle
 from collections import OrderedDict, defaultdict
-from functools import cache
+from collections.abc import Iterator
+from functools import cache, partial
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -42,6 +43,31 @@ class _Array(np.ndarray):
         if dtype.dtype.hasobject and (not isinstance(data, list) or len(data) != math.prod(shape)):
             raise ValueError("an object array's items do not fit its shape")
         super().__setstate__((1, shape, dtype.dtype, fortran, data))
+
+
+class PackedArray:
+    """Stands for an array, and shares its data with the unpickler, which holds on to all that it has read."""
+
+    def __init__(self, *parts: Any) -> None:
+        self._parts = parts  # as `_from_buffer` takes them
+
+    def __setstate__(self, state: Any) -> None:
+        shape, dtype, fortran, data = state[-4:]
+        self._parts = (data, dtype, shape, "F" if fortran else "C")
+
+    def __array__(self, dtype: Any = None, copy: object = None) -> np.ndarray:
+        return np.asarray(_from_buffer(*self._parts), dtype)
+
+    def __iter__(self) -> Iterator[Any]:
+        # An array of objects is pickled as a list.
+        return iter(self._parts[0] if isinstance(self._parts[0], list) else np.asarray(self))
+
+
+class _Fields(dict[str, Any]):
+    """Stands for an object that is only its attributes."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.update(state)
 
 
 def _negative_rows(form: str, state: dict[str, Any]) -> np.ndarray:
@@ -96,13 +122,26 @@ _ALLOWED: dict[str, dict[str, Any]] = {
     "easydict": {"EasyDict": OrderedDict},
     "pathlib": dict.fromkeys(("Path", "PosixPath", "WindowsPath"), lambda *parts: "/".join(parts)),
     "detectron2": {"BoxMode": int},
+    "mmengine": {"InstanceData": _Fields},
     # Protocols 0 and 1 make every instance through this.
     **{name: {"_reconstructor": lambda kind, *_: kind.__new__(kind)} for name in ("copy_reg", "copyreg")},
 }
+_PACKED_BUILTINS = _BUILTINS | {"bytearray": lambda data=b"", _encoding=None: data}
+_ALLOWED_PACKED = _ALLOWED | {
+    "numpy": _NUMPY
+    | {
+        "ndarray": lambda shape, dtype, data: PackedArray(data, dtype, shape),
+        "_reconstruct": lambda *_: PackedArray(b"", "u1", (0,)),
+        "_frombuffer": PackedArray,
+    },
+    "builtins": _PACKED_BUILTINS,
+    "__builtin__": _PACKED_BUILTINS,
+    "_codecs": {"encode": lambda text, _encoding: text},
+}
 
 
-def _stand_in(module: str, name: str) -> Any:
-    allowed = _ALLOWED.get(module.partition(".")[0], {})
+def _stand_in(packed: bool, module: str, name: str) -> Any:
+    allowed = (_ALLOWED_PACKED if packed else _ALLOWED).get(module.partition(".")[0], {})
     if name not in allowed:
         raise pickle.UnpicklingError(f"it refers to {module}.{name}, which is not allowed, as it could run code")
     found = allowed[name]
@@ -113,19 +152,22 @@ def _stand_in(module: str, name: str) -> Any:
 
 
 class _Unpickler(pickle.Unpickler):
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: BinaryIO, packed: bool) -> None:
         super().__init__(file, encoding="latin-1")
-        self._find = cache(_stand_in)
+        self._find = cache(partial(_stand_in, packed))
 
     def find_class(self, module: str, name: str) -> Any:
         return self._find(module, name)
 
 
-def load_pickle(path: StrPath, expected: str) -> Any:
-    """Arrays may be of a subclass of `np.ndarray`, and sparse matrices are SparseMatrix."""
+def load_pickle(path: StrPath, expected: str, packed: bool = False) -> Any:
+    """Arrays may be of a subclass of `np.ndarray`, and sparse matrices are SparseMatrix.
+
+    With `packed`, arrays are PackedArray, and the content takes no more memory than its file.
+    """
     try:
         with open(path, "rb") as file:
-            return _Unpickler(file).load()
+            return _Unpickler(file, packed).load()
     except OSError as error:
         raise FrcnnError(f"{path}: {error.strerror}") from None
     except Exception as error:  # Damaged pickles raise almost anything.
