@@ -3,20 +3,22 @@ from typing import TYPE_CHECKING
 
 import click
 
-from frcnn_tools.errors import FrcnnError, counted
+from frcnn_tools.errors import counted
 
-from .options import PATH, TOP, dataset_options, example, force_option, workers_option
-from .progress import Progress, say
+from .options import PATH, TOP, dataset_options, example, workers_option
+from .progress import progress_of_stages, quiet_option, say, warn
 
 if TYPE_CHECKING:
     from frcnn_tools.datasets.entry import DatasetOptions
 
-_DEFAULT_OUTPUTS = (Path("proposals.jsonl"), Path("minibatches"))
-
 
 @click.command(
     short_help="Draw proposals, minibatches or a dataset, with a gallery.",
-    epilog=example("frcnn visualize --open", "frcnn visualize proposals.jsonl --gt labelled/ --limit 10"),
+    epilog=example(
+        "frcnn visualize --open",
+        "frcnn visualize proposals.jsonl --gt labelled/ --limit 10",
+        "frcnn visualize labelled/ --audit",
+    ),
 )
 @click.argument("path", required=False, type=PATH)
 @click.option("-o", "--output", type=PATH, default="visualizations", metavar="DIR")
@@ -31,12 +33,25 @@ _DEFAULT_OUTPUTS = (Path("proposals.jsonl"), Path("minibatches"))
     help="Draw the best N proposals and, with --gt, match only those.  [default: draw 10, match all]",
 )
 @click.option(
-    "--min-score", type=click.FloatRange(0, 1), default=0.0, metavar="SCORE", help="Hide proposals with lower scores."
+    "--min-score",
+    type=click.FloatRange(0, 1),
+    default=0.0,
+    metavar="SCORE",
+    help="Hide proposals, or suspects, with lower scores.",
 )
+@click.option("--audit", is_flag=True, help="Show a dataset's likely unlabelled objects and loose boxes.")
+@click.option("--model", metavar="NAME|FILE", help="The model for --audit.  [default: the default model]")
+@click.option("--proposals", type=PATH, metavar="FILE", help="Proposals for --audit, in place of a model.")
 @click.option("--open", "open_page", is_flag=True, help="Open the gallery in a browser.")
 @dataset_options
-@force_option
+@click.option(
+    "--force",
+    is_flag=True,
+    expose_value=False,
+    help="Not needed: an earlier gallery is always replaced, and other files never are.",
+)
 @workers_option
+@quiet_option
 def visualize(
     path: Path | None,
     output: Path,
@@ -44,9 +59,11 @@ def visualize(
     limit: int,
     top: int | None,
     min_score: float,
+    audit: bool,
+    model: str | None,
+    proposals: Path | None,
     open_page: bool,
     options: "DatasetOptions",
-    force: bool,
     workers: int | None,
 ) -> None:
     """Write a picture of each image, and index.html, a gallery that works offline.
@@ -55,35 +72,36 @@ def visualize(
     proposals.jsonl and minibatches/ are here. Replaces its own earlier output.
     """
     from frcnn_tools.visualize.gallery import write_gallery
-    from frcnn_tools.visualize.scene import View
-    from frcnn_tools.visualize.sections import open_section
 
-    defaults = _DEFAULT_OUTPUTS[:1] if gt else _DEFAULT_OUTPUTS
-    paths = [path] if path else [default for default in defaults if default.exists()]
-    if not paths:
-        raise FrcnnError(
-            f"found no {' or '.join(map(str, defaults))} here; give a PATH, or run `frcnn propose images/` first"
+    with progress_of_stages("image") as progress:
+        report = write_gallery(
+            path,
+            output,
+            gt=gt,
+            limit=limit,
+            top=top,
+            min_score=min_score,
+            audit=audit,
+            model=model,
+            proposals=proposals,
+            **vars(options),
+            workers=workers,
+            progress=progress,
         )
-    view = View(limit or None, top, min_score)
-    sections = [open_section(each, gt, options, view, workers) for each in paths]
-    skipped = 0
-    with Progress("visualize", "picture", sum(len(section.scenes) for section in sections)) as progress:
-        for problem in write_gallery(sections, output, view, force, workers):
-            if problem:
-                skipped += 1
-                progress.say(f"not drawn: {problem}")
-            progress.step()
-    for section in sections:
-        for note in section.notes:
+    for problem in report.problems:
+        warn(f"not drawn: {problem}")
+    for tab in report.tabs:
+        for warning in tab.warnings:
+            warn(f"warning: {warning}")
+        for note in tab.notes:
             say(note)
-        more = "; --limit 0 shows all" if len(section.scenes) < section.total else ""
-        say(f"{section.title}: showing {len(section.scenes):,} of {counted(section.total, 'image')}{more}")
-    page = output / "index.html"
-    say(f"wrote the pictures and {page}")
+        more = "; --limit 0 shows all" if tab.shown < tab.total else ""
+        say(f"{tab.title}: showing {tab.shown:,} of {counted(tab.total, 'image')}{more}")
+    say(f"wrote the pictures and {report.page}")
     if open_page:
         import webbrowser
 
-        if not webbrowser.open(page.absolute().as_uri()):
-            say(f"found no browser; open {page.absolute().as_uri()}")
-    if skipped:
+        if not webbrowser.open(report.page.absolute().as_uri()):
+            warn(f"found no browser; open {report.page.absolute().as_uri()}")
+    if report.problems:
         raise SystemExit(1)

@@ -1,5 +1,7 @@
 """Scenes of a dataset's annotations, with the findings of `frcnn check`."""
 
+import heapq
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -8,53 +10,107 @@ import numpy as np
 from ..config import Config
 from ..datasets.check import examine
 from ..datasets.entry import Dataset, Entry
+from ..datasets.findings import Finding
 from ..datasets.load import validate
 from ..datasets.open import require_images
+from ..datasets.rules import error_lines, report_bad_image
 from ..errors import counted
-from .proposal_scenes import proposal_marks
-from .scene import Picture, Scene, Section, View, annotation_marks, marks_of, photo
+from .marks import Mark, annotation_marks
+from .photos import read_photo
+from .proposal_scenes import kept_proposals
+from .scene import Note, Picture, Scene, Section, View, note_of
+
+_IMAGE_FINDINGS = ("bad-image", "missing-image")
 
 
-def _annotated(entry: Entry, names: tuple[str, ...], view: View) -> Picture:
-    objects = entry.classes > 0
-    marks = proposal_marks(entry.boxes[~objects], None, view)
-    marks += annotation_marks(entry.boxes[objects], entry.classes[objects], entry.hard[objects], entry.dontcare, names)
+def scene_name(entry: Entry) -> str:
+    return entry.name if entry.id is None else str(entry.id)
+
+
+def dataset_title(dataset: Dataset) -> str:
+    return Path(dataset.path).resolve().name
+
+
+def dataset_notes(dataset: Dataset) -> list[Note]:
+    """What concerns the dataset as a whole."""
+    return [Note(finding.message, finding.severity) for finding in dataset.findings]
+
+
+def left_out_notes(dataset: Dataset, noun: str = "bad annotation") -> Iterator[Note]:
+    if lines := error_lines(dataset.plain):
+        yield note_of(f"left out {counted(len(lines), noun)}, which `frcnn check` lists", "warning", lines)
+
+
+def _kind(finding: Finding) -> str:
+    return finding.kind.replace("-", " ")
+
+
+def add_findings(picture: Picture, entry: Entry) -> None:
+    """A finding is a mark if it has a box that can be drawn, and else a note."""
     for finding in entry.findings:
         if finding.corners and np.isfinite(finding.corners).all():
             # An inverted box is drawn between the same two corners.
-            corners = np.sort(np.reshape(finding.corners, (2, 2)), 0).reshape(1, 4)
-            (mark,) = marks_of(finding.severity, corners, [finding.kind.replace("-", " ")])
-            mark.detail = finding.message
-            marks.append(mark)
-    picture = photo(entry.image, entry.ignore_exif, (entry.width, entry.height), marks)
-    # A bad image is one of the findings that the user came to see.
-    picture.problem = None
-    picture.facts += [
-        counted(int(objects.sum()), "object"),
-        *(f"{found.severity}: {found.message}" for found in entry.findings),
-    ]
+            box = np.sort(np.reshape(finding.corners, (2, 2)), 0).round(2).ravel().tolist()
+            picture.marks.append(Mark(finding.severity, box, _kind(finding), finding.message))
+        else:
+            subject = f"{entry.name}: " if finding.kind in _IMAGE_FINDINGS else ""
+            picture.notes.append(Note(subject + finding.message, finding.severity))
+
+
+def annotated_picture(entry: Entry, names: Sequence[str]) -> Picture:
+    objects = entry.classes > 0
+    photo = read_photo(entry.image, entry.ignore_exif, (entry.width, entry.height), entry.boxes)
+    marks = annotation_marks(entry.boxes[objects], entry.classes[objects], entry.hard[objects], entry.dontcare, names)
+    return Picture(photo, marks, [Note(counted(np.count_nonzero(objects), "object"))])
+
+
+def _checked_picture(entry: Entry, names: Sequence[str], view: View) -> Picture:
+    picture = annotated_picture(entry, names)
+    picture.boxes = entry.boxes[entry.classes == 0][: kept_proposals(view)]
+    # A bad image is no failure here: it is one of the findings that the user came to see.
+    if picture.photo.error and not any(finding.kind in _IMAGE_FINDINGS for finding in entry.findings):
+        report_bad_image(entry, picture.photo.error)
+    add_findings(picture, entry)
     return picture
 
 
+def _weight(entry: Entry) -> tuple[int, int]:
+    errors = len(entry.errors)
+    return errors, len(entry.findings) - errors
+
+
+def _caption(entry: Entry) -> str:
+    """Such as '1 error (missing image), 2 warnings'. The kinds of the gravest findings are named, for the search."""
+    errors, warnings = _weight(entry)
+    parts = [counted(count, noun) for count, noun in ((errors, "error"), (warnings, "warning")) if count]
+    if parts:
+        parts[0] += f" ({', '.join(dict.fromkeys(map(_kind, entry.errors or entry.findings)))})"
+    return ", ".join(parts)
+
+
+def _describe(dataset: Dataset, entries: Sequence[Entry], section: Section) -> None:
+    for scene in section.scenes:
+        if (entry := entries[scene.position]).findings:
+            scene.caption, scene.level = _caption(entry), "error" if entry.errors else "warning"
+        scene.weight = _weight(entry)
+    if lines := error_lines(entries):
+        section.notes.append(note_of(f"{counted(len(lines), 'error')} found; `frcnn check` lists them", "error", lines))
+    section.notes += dataset_notes(dataset)
+
+
 def dataset_section(dataset: Dataset, view: View, workers: int | None) -> Section:
-    """Images with errors come first, then those with warnings."""
+    """The images with errors, then those with warnings."""
     require_images(dataset)
     validate(dataset)
-    ranked = []
-    for position, entry in enumerate(examine(dataset, Config(), workers)):
-        if not entry.flipped:
-            errors, warnings = len(entry.errors), len(entry.findings) - len(entry.errors)
-            caption = ", ".join(
-                counted(count, noun) for count, noun in ((errors, "error"), (warnings, "warning")) if count
-            )
-            scene = Scene(str(entry.id), partial(_annotated, entry, dataset.classes, view), caption, position)
-            ranked.append((-errors, -warnings, position, scene))
-    notes = (
-        [f"{counted(errors, 'error')} found; `frcnn check` lists them"]
-        if (errors := -sum(row[0] for row in ranked))
-        else []
-    )
-    scenes = [scene for *_, scene in sorted(ranked)[: view.limit]]
-    return Section(
-        Path(dataset.path).absolute().name, "annotations", scenes, len(ranked), worst_first=True, notes=notes
-    )
+    total = len(dataset.plain)
+    shown = min(view.limit or total, total)
+    # If every image is to be drawn, that will find the damaged ones.
+    entries = [entry for entry in examine(dataset, Config(), workers) if not entry.flipped]
+    scenes = []
+    for position in heapq.nlargest(shown, range(total), key=lambda position: _weight(entries[position])):
+        entry = entries[position]
+        load = partial(_checked_picture, entry, dataset.classes, view)
+        scenes.append(Scene(scene_name(entry), load, position, entry.image))
+    section = Section(dataset_title(dataset), "annotations", scenes, total, dataset.input_files(), "Worst first")
+    section.finish = partial(_describe, dataset, entries)
+    return section

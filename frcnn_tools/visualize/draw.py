@@ -1,72 +1,72 @@
-"""Draws marks onto a photo."""
+"""Draws marks onto pixels."""
 
 from collections.abc import Sequence
+from functools import cache
+from itertools import groupby
 
 import cv2
 import numpy as np
 
-from .scene import LAYERS, Mark
+from .lettering import INK, lettered
+from .marks import LAYERS, Layer, Mark, by_priority
+from .placement import LabelPlacer, Rectangle
 
-_FONT, _FONT_SCALE, _LABEL_HEIGHT = cv2.FONT_HERSHEY_SIMPLEX, 0.45, 17
-_INK = (16, 16, 16)
+LABEL_HEIGHT = 17
 _DASH = 7
-_MOST_LABELS = 60
-_Rectangle = tuple[int, int, int, int]
+# Lines and labels grow with a picture that is larger than this, as it will be looked at from further away.
+_USUAL_SIDE = 1000
+_MOST_LABELS = 100
+# The corners of a rectangle, in turn, as indices into x1 y1 x2 y2.
+_CORNERS = np.array([[0, 1], [2, 1], [2, 3], [0, 3]])
 
 
+@cache
 def _bgr(color: str) -> tuple[int, ...]:
     return tuple(bytes.fromhex(color[1:])[::-1])
 
 
-def _dashes(x1: int, y1: int, x2: int, y2: int) -> list[np.ndarray]:
-    across = [[[x, y], [min(x + _DASH, x2), y]] for y in (y1, y2) for x in range(x1, x2 + 1, 2 * _DASH)]
-    down = [[[x, y], [x, min(y + _DASH, y2)]] for x in (x1, x2) for y in range(y1, y2 + 1, 2 * _DASH)]
-    return list(np.array(across + down, np.int32))
+def _dashes(boxes: np.ndarray, dash: int) -> np.ndarray:
+    """The ends (D, 2, 2) of the dashes round boxes (N, 4)."""
+    ends: list[tuple[int, int, int, int]] = []
+    for x1, y1, x2, y2 in boxes.tolist():
+        ends += [(x, y, min(x + dash, x2), y) for y in (y1, y2) for x in range(x1, x2 + 1, 2 * dash)]
+        ends += [(x, y, x, min(y + dash, y2)) for x in (x1, x2) for y in range(y1, y2 + 1, 2 * dash)]
+    return np.array(ends, np.int32).reshape(-1, 2, 2)
 
 
-def _free_spot(box: _Rectangle, width: int, canvas: np.ndarray, taken: list[_Rectangle]) -> _Rectangle | None:
-    """A corner of the box where a label covers no other."""
-    x1, y1, x2, y2 = box
-    for x, y in (
-        (x1, y1 - _LABEL_HEIGHT),
-        (x1, y1),
-        (x2 - width, y1),
-        (x1, y2 - _LABEL_HEIGHT),
-        (x2 - width, y2 - _LABEL_HEIGHT),
-        (x1, y2),
-    ):
-        x, y = max(0, min(x, canvas.shape[1] - width)), max(0, min(y, canvas.shape[0] - _LABEL_HEIGHT))
-        if not any(
-            x < right and left < x + width and y < low and high < y + _LABEL_HEIGHT for left, high, right, low in taken
-        ):
-            return x, y, x + width, y + _LABEL_HEIGHT
-    return None
+def _outline(canvas: np.ndarray, boxes: np.ndarray, layer: Layer, width: int, zoom: float) -> None:
+    """Draws boxes (N, 4) in one style."""
+    lines = list(_dashes(boxes, round(_DASH * zoom)) if layer.dashed else boxes.take(_CORNERS, 1))
+    target = canvas if layer.opacity == 1 else canvas.copy()
+    thickness = round(width * zoom)
+    if width > 1:
+        # A dark edge keeps the line visible on any photo.
+        cv2.polylines(target, lines, not layer.dashed, INK, thickness + 1)
+    cv2.polylines(target, lines, not layer.dashed, _bgr(layer.color), thickness)
+    if target is not canvas:
+        cv2.addWeighted(target, layer.opacity, canvas, 1 - layer.opacity, 0, canvas)
 
 
-def draw_marks(pixels: np.ndarray, size: tuple[int, int], marks: Sequence[Mark]) -> np.ndarray:
-    """A copy of `pixels` (H, W, 3) with the marks, which are for an image of `size` (width, height)."""
-    canvas = pixels.copy()
+def _label(canvas: np.ndarray, marks: Sequence[Mark], boxes: np.ndarray, zoom: float) -> None:
+    height = round(LABEL_HEIGHT * zoom)
+    pairs = [(mark, Rectangle(*box)) for mark, box in zip(marks, np.add(boxes, (0, 0, 1, 1)).tolist(), strict=True)]
+    urgent = (box for mark, box in pairs if LAYERS[mark.layer].urgent)
+    placer = LabelPlacer(canvas.shape[1], canvas.shape[0], height, urgent)
+    for mark, box in [pair for pair in pairs if pair[0].label][:_MOST_LABELS]:
+        pixels = lettered(mark.label, _bgr(LAYERS[mark.layer].color), height)
+        if placed := placer.place(box, pixels.shape[1]):
+            mark.spot, (left, top, right, bottom) = placed
+            canvas[top:bottom, left:right] = pixels[:, : right - left]
+
+
+def draw_marks(canvas: np.ndarray, size: tuple[int, int], marks: Sequence[Mark]) -> None:
+    """Draws on `canvas` (H, W, 3) the marks of an image of `size` (width, height), and sets their labels' spots."""
     height, width = canvas.shape[:2]
-    depth = {name: index for index, name in enumerate(LAYERS)}
-    placed: list[tuple[Mark, _Rectangle]] = []
-    for mark in sorted(marks, key=lambda mark: (depth[mark.layer], -mark.rank)):
-        scaled = (np.array(mark.box) + 0.5) * ([width / size[0], height / size[1]] * 2)
-        x1, y1, x2, y2 = scaled.clip(0, [width - 1, height - 1] * 2).astype(int).tolist()
-        layer = LAYERS[mark.layer]
-        outline = (
-            _dashes(x1, y1, x2, y2) if layer.dashed else [np.array([[x1, y1], [x2, y1], [x2, y2], [x1, y2]], np.int32)]
-        )
-        thin = layer.thin or mark.faint
-        if not thin:
-            # A dark edge keeps the line visible on any photo.
-            cv2.polylines(canvas, outline, not layer.dashed, _INK, 3)
-        cv2.polylines(canvas, outline, not layer.dashed, _bgr(layer.color), 1 if thin else 2)
-        placed.append((mark, (x1, y1, x2, y2)))
-    taken: list[_Rectangle] = []
-    for mark, box in [item for item in reversed(placed) if item[0].label][:_MOST_LABELS]:
-        text = mark.label[:48].encode(errors="replace").decode()
-        if spot := _free_spot(box, cv2.getTextSize(text, _FONT, _FONT_SCALE, 1)[0][0] + 6, canvas, taken):
-            taken.append(spot)
-            cv2.rectangle(canvas, spot[:2], (spot[2] - 1, spot[3] - 1), _bgr(LAYERS[mark.layer].color), cv2.FILLED)
-            cv2.putText(canvas, text, (spot[0] + 3, spot[3] - 4), _FONT, _FONT_SCALE, _INK, 1, cv2.LINE_AA)
-    return canvas
+    zoom = max(1, max(width, height) / _USUAL_SIDE)
+    marks = by_priority(marks)
+    scaled = (np.array([mark.box for mark in marks]).reshape(-1, 4) + 0.5) * ([width / size[0], height / size[1]] * 2)
+    boxes = np.minimum(np.maximum(scaled, 0), [width - 1, height - 1] * 2).astype(np.int32)
+    for (name, faint), rows in groupby(reversed(range(len(marks))), lambda row: (marks[row].layer, marks[row].faint)):
+        layer = LAYERS[name]
+        _outline(canvas, boxes[list(rows)], layer, 1 if faint else layer.width, zoom)
+    _label(canvas, marks, boxes, zoom)

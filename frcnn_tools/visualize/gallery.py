@@ -1,146 +1,133 @@
-"""Writes the pictures and the gallery.
+"""`frcnn visualize` as one call."""
 
-Browsers let a page on disk load scripts but not data, so each scene's marks are a small script of their own, loaded
-when its thumbnail is shown.
-"""
-
-import json
 import os
-import re
-import shutil
-from collections.abc import Iterator, Sequence
-from functools import partial
-from importlib import resources
+from collections.abc import Sequence
+from numbers import Integral, Real
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-import cv2
-import msgspec
-import numpy as np
+from ..check import ProgressCallback, check_dataset
+from ..datasets.entry import DatasetOptions
+from ..datasets.kinds import holds_dataset
+from ..datasets.load import load_annotations
+from ..datasets.open import open_dataset
+from ..errors import FrcnnError, SettingError
+from ..files.outputs import output_folder
+from ..files.paths import StrPath
+from .audit_scenes import audit_section
+from .dataset_scenes import dataset_section
+from .minibatch_scenes import batch_files, minibatch_section
+from .proposal_scenes import proposals_section
+from .recall_scenes import recall_section
+from .scene import Section, View
+from .site import PAGE, write_site
 
-from ..errors import FrcnnError
-from ..files.images import resize_smoothly, scaled_size
-from ..files.ledger import ASSETS, LEDGER, gallery_files
-from ..files.outputs import locked, whole_file
-from ..runs.parallel import ordered_map
-from .draw import draw_marks
-from .scene import DEFAULT_DRAWN, LAYERS, MAX_PHOTO_SIDE, Scene, Section, View, photo
-
-_MIN_PICTURE_SIDE = 800
-_THUMBNAIL_SIDE = 320
-
-
-def _script(function: str, *arguments: Any) -> bytes:
-    """A call whose arguments are pure ASCII JSON, so that no name can be anything but text."""
-    return f"{function}(...{json.dumps(msgspec.to_builtins(arguments), separators=(',', ':'))});\n".encode()
+_DEFAULT_PROPOSALS, _DEFAULT_DUMP = Path("proposals.jsonl"), Path("minibatches")
 
 
-def _picture_names(sections: Sequence[Section]) -> list[str]:
-    """Named after the images, and distinct even where case is ignored."""
-    names: dict[str, str] = {}
-    for section in sections:
-        for scene in section.scenes:
-            stem = re.sub(r"[^\w.-]+", "_", scene.name)[-50:].lstrip(".-") or "image"
-            name = f"{stem}.{section.kind}.jpg"
-            while name.casefold() in names:
-                stem = f"{stem}-{len(names)}"
-                name = f"{stem}.{section.kind}.jpg"
-            names[name.casefold()] = name
-    return list(names.values())
+class GalleryTab(NamedTuple):
+    """What one path gave."""
+
+    title: str
+    shown: int
+    total: int
+    notes: list[str]
+    warnings: list[str]
 
 
-def _render(staging: Path, view: View, task: tuple[int, str, Scene, bool]) -> tuple[set[str], int, str | None]:
-    """Writes one scene's files. Returns its layers, its number of proposals, and what went wrong, if anything."""
-    number, name, scene, draw_proposals = task
-    try:
-        picture = scene.load()
-    except FrcnnError as error:
-        picture = photo(None, False, (0, 0), [])
-        picture.problem = str(error)
-
-    def resized(pixels: np.ndarray, long_side: int) -> np.ndarray:
-        return resize_smoothly(pixels, scaled_size(*picture.size, long_side / max(picture.size)))
-
-    def save(file: str, pixels: np.ndarray) -> None:
-        (staging / file).write_bytes(cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 90])[1].data)
-
-    clean = resized(picture.pixels, min(max(picture.size), MAX_PHOTO_SIDE))
-    top = (view.top or DEFAULT_DRAWN) * draw_proposals
-    drawn = [
-        mark for mark in picture.marks if mark.rank <= top and (mark.score is None or mark.score >= view.min_score)
-    ]
-    save(name, draw_marks(resized(clean, max(*clean.shape, _MIN_PICTURE_SIDE)), picture.size, drawn))
-    save(f"{ASSETS}/{number}.jpg", clean)
-    save(f"{ASSETS}/{number}-small.jpg", resized(clean, _THUMBNAIL_SIDE))
-    facts = [picture.problem, *picture.facts] if picture.problem else picture.facts
-    content = {"size": picture.size, "marks": picture.marks, "facts": facts}
-    (staging / ASSETS / f"{number}.js").write_bytes(_script("sceneLoaded", number, content))
-    return (
-        {mark.layer for mark in picture.marks},
-        max((mark.rank for mark in picture.marks), default=0),
-        picture.problem,
-    )
+class GalleryReport(NamedTuple):
+    page: Path
+    tabs: list[GalleryTab]
+    problems: list[str]  # a line for each image that could not be drawn
 
 
-def _publish(staging: Path, folder: Path, files: list[str], earlier: set[str]) -> None:
-    def record(names: set[str]) -> None:
-        with whole_file(folder / LEDGER) as file:
-            file.write("".join(f"{name}\n" for name in sorted(names)).encode())
+def _checked_view(limit: int | None, top: int | None, min_score: float) -> View:
+    for name, value, least in (("limit", limit, 0), ("top", top, 1)):
+        if value is not None and not (isinstance(value, Integral) and value >= least):
+            raise SettingError(f"{name} is a whole number from {least}, not {value!r}")
+    if not (isinstance(min_score, Real) and 0 <= min_score <= 1):
+        raise SettingError(f"min_score is a number from 0 to 1, not {min_score!r}")
+    return View(int(limit) if limit else None, int(top) if top else None, float(min_score))
 
-    (folder / ASSETS).mkdir(exist_ok=True)
-    record(earlier.union(files))
-    for name in earlier.difference(files[:-1]):
-        (folder / name).unlink(missing_ok=True)
-    for name in files:
-        os.replace(staging / name, folder / name)
-    record(set(files))
+
+def _existing_paths(given: StrPath | Sequence[StrPath] | None, defaults: Sequence[Path]) -> list[Path]:
+    if given is None:
+        if found := [default for default in defaults if default.exists()]:
+            return found
+        names = " or ".join(map(str, defaults))
+        raise FrcnnError(f"found no {names} here; give a PATH, or run `frcnn propose images/` first")
+    paths = given if isinstance(given, list | tuple) else [given]
+    if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise SettingError("expected the path of a proposals file, a dump or a dataset, or a list of such paths")
+    for path in paths:
+        if not os.path.exists(path):
+            raise FrcnnError(f"{path}: no such file or folder")
+    return [Path(path) for path in paths]
+
+
+def open_section(path: Path, gt: StrPath | None, options: DatasetOptions, view: View, workers: int | None) -> Section:
+    is_dump = bool(batch_files(path))
+    if not (is_dump or holds_dataset(path)):
+        if gt is None:
+            return proposals_section(path, options, view)
+        return recall_section(path, load_annotations(gt, options), view)
+    if gt is not None:
+        raise SettingError(f"--gt goes with a proposals file, which {path} is not")
+    return minibatch_section(path, view) if is_dump else dataset_section(open_dataset(path, options), view, workers)
+
+
+def _tab(section: Section) -> GalleryTab:
+    notes = [note.text for note in section.notes if note.level == "info"]
+    warnings = [note.text for note in section.notes if note.level != "info"]
+    return GalleryTab(section.title, len(section.scenes), section.total, notes, warnings)
 
 
 def write_gallery(
-    sections: Sequence[Section], folder: Path, view: View, force: bool = False, workers: int | None = None
-) -> Iterator[str | None]:
-    """Yields, for each scene, what went wrong or None. The files appear after the last."""
-    if folder.exists() and not folder.is_dir():
-        raise FrcnnError(f"{folder} is a file; give -o a folder")
-    names, staging = _picture_names(sections), folder / ".frcnn-visualize"
-    page = {"gallery.css": f"{ASSETS}/gallery.css", "gallery.js": f"{ASSETS}/gallery.js", "index.html": "index.html"}
-    scene_files = [f"{ASSETS}/{number}{end}" for number in range(len(names)) for end in (".jpg", "-small.jpg", ".js")]
-    files = [*names, *scene_files, f"{ASSETS}/index.js", *page.values()]
-    with locked(folder / ".frcnn-visualize.lock", folder):
-        earlier = gallery_files(folder)
-        if not force and (
-            foreign := next((name for name in files if name not in earlier and (folder / name).exists()), None)
-        ):
-            raise FrcnnError(
-                f"{folder / foreign} exists and is not ours; add --force to replace it, or choose another -o"
-            )
-        try:
-            (staging / ASSETS).mkdir(parents=True, exist_ok=True)
-            index, first = [], 0
-            for section in sections:
-                # Against ground truth, the proposals that matter are the matched ones.
-                draw_proposals = section.kind != "recall" or view.top is not None
-                numbered = list(enumerate(section.scenes, first))
-                tasks = ((number, names[number], scene, draw_proposals) for number, scene in numbered)
-                layers, most = set[str](), 0
-                for used, proposals, problem in ordered_map(partial(_render, staging, view), tasks, workers):
-                    layers, most = layers | used, max(most, proposals)
-                    yield problem
-                first += len(numbered)
-                index.append(
-                    {
-                        "title": section.title,
-                        "total": section.total,
-                        "worstFirst": section.worst_first,
-                        "layers": {name: name != "proposal" or draw_proposals for name in LAYERS if name in layers},
-                        "mostProposals": most,
-                        "scenes": [(number, scene.name, scene.caption, scene.position) for number, scene in numbered],
-                    }
-                )
-            start = {"sections": index, "layers": LAYERS, "top": view.top or DEFAULT_DRAWN, "minScore": view.min_score}
-            (staging / ASSETS / "index.js").write_bytes(_script("startGallery", start))
-            for source, target in page.items():
-                (staging / target).write_bytes((resources.files(__package__) / "page" / source).read_bytes())
-            _publish(staging, folder, files, earlier)
-        finally:
-            shutil.rmtree(staging, ignore_errors=True)
+    path: StrPath | Sequence[StrPath] | None = None,
+    output: StrPath = "visualizations",
+    *,
+    gt: StrPath | None = None,
+    limit: int | None = 200,
+    top: int | None = None,
+    min_score: float = 0.0,
+    audit: bool = False,
+    model: StrPath | None = None,
+    proposals: StrPath | None = None,
+    split: str | None = None,
+    images: StrPath | None = None,
+    image_list: StrPath | None = None,
+    classes: StrPath | None = None,
+    ignore_exif: bool = False,
+    workers: int | None = None,
+    progress: ProgressCallback = lambda stage, done, total: None,
+) -> GalleryReport:
+    """Writes a picture of each image, and a page, in the folder `output`, in place of any earlier gallery there.
+
+    `path` is a proposals file, a dump or a dataset; each of a list gets a tab. The other arguments are `frcnn
+    visualize`'s flags. An image that cannot be drawn is reported, and not raised.
+    """
+    if not audit and (model or proposals):
+        raise SettingError(f"{'--model' if model else '--proposals'} goes with --audit")
+    if audit and (gt or path is None):
+        raise SettingError("--audit takes a dataset as PATH, and no --gt; give it proposals with --proposals")
+    if not isinstance(output, str | os.PathLike) or not isinstance(gt, str | os.PathLike | None):
+        raise SettingError("output and gt are paths")
+    output_folder(output)
+    view, options = (
+        _checked_view(limit, top, min_score),
+        DatasetOptions(split, images, image_list, classes, ignore_exif),
+    )
+    sections = []
+    for each in _existing_paths(path, [_DEFAULT_PROPOSALS] if gt else [_DEFAULT_PROPOSALS, _DEFAULT_DUMP]):
+        if not audit:
+            sections.append(open_section(each, gt, options, view, workers))
+            continue
+        if batch_files(each) or not holds_dataset(each):
+            raise SettingError(f"--audit goes with a dataset, which {each} is not")
+        report = check_dataset(
+            each, **vars(options), proposals=proposals, audit=True, model=model, workers=workers, progress=progress
+        )
+        sections.append(audit_section(report.dataset, report.suspects or [], view))
+    write_site(sections, output, view, workers, lambda done, total: progress("visualize", done, total))
+    problems = [problem for section in sections for problem in section.problems]
+    return GalleryReport(Path(output, PAGE), [_tab(section) for section in sections], problems)

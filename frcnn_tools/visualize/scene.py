@@ -1,100 +1,76 @@
-"""What is drawn. The pictures and the gallery both draw these same marks, in these same layers."""
+"""What a gallery is made of: a section for each PATH, and in it a scene for each image."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 import numpy as np
 
-from ..errors import ImageError
-from ..files.images import read_reduced
+from .marks import Mark
+from .photos import Photo
 
-DEFAULT_DRAWN = 10
-MAX_PHOTO_SIDE = 1600
-
-
-class Layer(msgspec.Struct):
-    title: str
-    color: str
-    dashed: bool = False
-    thin: bool = False
+Level = Literal["info", "warning", "error"]
+_MOST_DETAILS = 100
 
 
-# Okabe and Ito's colours, which colour-blind people can tell apart; line styles set neighbours apart too. Bottom first.
-LAYERS = {
-    "padding": Layer("padding", "#ffffff", dashed=True, thin=True),
-    "background": Layer("background", "#56b4e9", thin=True),
-    "dontcare": Layer("don't care", "#bbbbbb", dashed=True),
-    "proposal": Layer("proposals", "#56b4e9"),
-    "foreground": Layer("foreground", "#e69f00", thin=True),
-    "match": Layer("best match", "#f0e442", dashed=True),
-    "hard": Layer("hard", "#cc79a7", dashed=True),
-    "truth": Layer("ground truth", "#00c08b"),
-    "target": Layer("decoded targets", "#ffffff", dashed=True, thin=True),
-    "miss": Layer("missed", "#ff6a1f"),
-    "warning": Layer("warnings", "#f0e442", dashed=True),
-    "error": Layer("errors", "#ff6a1f"),
-}
+class View(NamedTuple):
+    limit: int | None = None
+    top: int | None = None
+    min_score: float = 0.0
+
+    def kept(self, count: int, scores: np.ndarray | None) -> int:
+        """How many of an image's `count` proposals pass. A `min_score` of 0 passes all, as scores may be logits."""
+        if scores is not None and self.min_score:
+            count = int(np.count_nonzero(scores >= np.float32(self.min_score)))
+        return min(count, self.top or count)
 
 
-class Mark(msgspec.Struct, omit_defaults=True):
-    layer: str
-    box: list[float]  # inclusive, in the scene's pixels
-    label: str = ""
-    detail: str = ""
-    rank: int = 0  # of a proposal, from 1
-    score: float | None = None
-    faint: bool = False  # drawn thin, whatever its layer
+class Note(NamedTuple):
+    """A line about a scene or a section. On the page, a section's note opens to show its `details`."""
+
+    text: str
+    level: Level = "info"
+    details: tuple[str, ...] = ()
 
 
-def marks_of(layer: str, boxes: np.ndarray, labels: Sequence[str] | None = None) -> list[Mark]:
-    corners = boxes.astype(np.float64).round(2).tolist()
-    return [Mark(layer, box, label) for box, label in zip(corners, labels or [""] * len(boxes), strict=True)]
-
-
-def annotation_marks(
-    boxes: np.ndarray, classes: np.ndarray, hard: np.ndarray, dontcare: np.ndarray, names: Sequence[str]
-) -> list[Mark]:
-    """Ground truth (G, 4) with its classes (G,) and flags (G,), and don't-care areas (D, 4)."""
-    marks = marks_of("dontcare", dontcare, ["" if index else "don't care" for index in range(len(dontcare))])
-    for layer, rows, suffix in (("truth", ~hard, ""), ("hard", hard, " (hard)")):
-        marks += marks_of(layer, boxes[rows], [class_name(names, number) + suffix for number in classes[rows]])
-    return marks
-
-
-def class_name(names: Sequence[str], number: float) -> str:
-    return names[int(number)] if 0 <= number < len(names) else f"class {number:g}"
+def note_of(text: str, level: Level, details: Sequence[str]) -> Note:
+    more = [f"and {len(details) - _MOST_DETAILS:,} more"] if len(details) > _MOST_DETAILS else []
+    return Note(text, level, (*details[:_MOST_DETAILS], *more))
 
 
 @dataclass
 class Picture:
-    pixels: np.ndarray  # uint8 BGR (H, W, 3), perhaps smaller than `size`
-    size: tuple[int, int]
-    marks: list[Mark]
-    facts: list[str] = field(default_factory=list)
-    problem: str | None = None
+    """A scene, loaded. Axes: P proposals."""
+
+    photo: Photo
+    marks: list[Mark] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+    boxes: np.ndarray = field(default_factory=lambda: np.zeros((0, 4), np.float32))  # (P, 4), best first
+    scores: np.ndarray | None = None  # (P,)
+    problem: str | None = None  # why it cannot be drawn as it should be
 
 
-def photo(path: str | None, ignore_exif: bool, size: tuple[int, int], marks: list[Mark]) -> Picture:
-    """Without a readable image, the marks go on a grey ground of `size`, or one that holds them."""
-    try:
-        if path is None:
-            raise ImageError("the image is not named; give --image-list and --images")
-        pixels, header = read_reduced(path, ignore_exif, lambda width, height: MAX_PHOTO_SIDE / max(width, height))
-    except ImageError as error:
-        if not all(size):
-            far = np.array([[480, 360], *(mark.box[2:] for mark in marks)]).max(0).clip(0, 1e5)
-            size = (int(far[0]) + 1, int(far[1]) + 1)
-        return Picture(np.full((1, 1, 3), 72, np.uint8), size, marks, problem=str(error))
-    return Picture(pixels, (header.width, header.height), marks)
-
-
-class Scene(NamedTuple):
+@dataclass(slots=True)
+class Scene:
     name: str
     load: Callable[[], Picture]
+    position: int  # in its file
+    image: str | None = None  # its path, where that is known
     caption: str = ""
-    position: int = 0  # in its file
+    level: Level = "info"
+    weight: tuple[float, ...] = ()  # the heaviest is the worst
+
+
+class RecallTable(msgspec.Struct):
+    """What the page needs to follow its sliders. Axes: G objects of the whole dataset, S steps of the scenes."""
+
+    classes: list[str]
+    sizes: list[str]
+    # (G, 5): its image's position, class, size, and the rank and score of the proposal from which on it is found
+    objects: np.ndarray
+    # (S, 5): an image's position, a proposal's rank and score, and from there on the worst IoU, exact and as shown
+    steps: np.ndarray
 
 
 @dataclass
@@ -102,14 +78,14 @@ class Section:
     """The scenes of one PATH."""
 
     title: str
-    kind: str  # goes into the pictures' file names
+    kind: Literal["proposals", "recall", "minibatch", "annotations", "audit"]  # goes into the pictures' file names
     scenes: list[Scene]
     total: int
-    worst_first: bool = False
-    notes: list[str] = field(default_factory=list)
-
-
-class View(NamedTuple):
-    limit: int | None = None
-    top: int | None = None
-    min_score: float = 0.0
+    inputs: Iterable[str | None]  # the files that it is read from
+    worst_first: str | None = None  # the page's name for the order of the weights, if they count
+    notes: list[Note] = field(default_factory=list)
+    recall: RecallTable | None = None
+    most_proposals: int = 0  # of an image, if some that has no scene may have more
+    problems: list[str] = field(default_factory=list)  # of the scenes that could not be drawn
+    # Called when the scenes have been drawn, to add what that has brought to light.
+    finish: Callable[["Section"], None] = lambda section: None
