@@ -85,7 +85,15 @@ def train(
     report_dataset(loaded)
     with resumable(), progress_of("train", "percent") as progress:
         report = train_model(
-            loaded, output, start=start, minutes=minutes, steps=steps, seed=seed, resume=resume, force=force, progress=progress
+            loaded,
+            output,
+            start=start,
+            minutes=minutes,
+            steps=steps,
+            seed=seed,
+            resume=resume,
+            force=force,
+            progress=progress,
         )
     spec, origin = report.description.input, report.description.origin
     assert origin

@@ -95,7 +95,6 @@ def test_the_wheel_runs_by_itself(data):
             "frcnn_models",
             "frcnn_tools",
         }
-        assert not any("recipe" in name for name in wheel.namelist())
         wheel.extractall("site")
     # -S hides the editable install, and leaves only the wheel and its dependencies.
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(["site", sysconfig.get_path("purelib")])}

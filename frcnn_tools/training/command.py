@@ -134,7 +134,7 @@ def train_model(
     path = output_file(output, chain([net and net.path], dataset.input_files()))
     trained_on, held_out = _hold_out(dataset)
     samples = [Sample.of(entry) for entry in trained_on]
-    job = digest(net and net.digest, most_steps, most_seconds, seed, *map(_digest_of, samples))
+    job = digest(net and net.graph.digest, most_steps, most_seconds, seed, *map(_digest_of, samples))
 
     def figures_of(found: Sequence[Proposals]) -> dict[int, RecallFigures]:
         return evaluate_recall(found, held_out, DEFAULT_TOPS, by_class=True, classes=dataset.classes)
@@ -146,7 +146,9 @@ def train_model(
     with _checkpoint(path, job, resume, force) as checkpoint:
         before = figures_of(_propose(net, held_out)) if net else None
         name = printable(Path(dataset.path).absolute().name)
-        graph, description = fit(samples, net, name, Budget(most_steps, most_seconds), int(seed), checkpoint, on_share_done)
+        graph, description = fit(
+            samples, net, name, Budget(most_steps, most_seconds), int(seed), checkpoint, on_share_done
+        )
         with verified(stamp(graph, description), path) as trained:
             found = _propose(trained, held_out)
         after, threshold = figures_of(found), measure_threshold(found, held_out)

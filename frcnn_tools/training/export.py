@@ -8,9 +8,9 @@ from onnx import helper
 from torch import Tensor
 
 from ..rpn.description import Head
+from ..rpn.trunk import STAGES, Quantized, Trunk, constants_of, new_model
 from .head import EDGE_SLACK, MAX_LOG_DISTANCE, STRIDES, DenseHead, Lateral
 from .int8 import GraphWriter, read_convolutions, write_int8
-from .trunk import STAGES, Quantized, Trunk, constants_of, new_model
 
 DENSE_HEAD = Head(strides=STRIDES, layout="nhwc", scores="probabilities")
 _PREFIX = "head"
@@ -65,7 +65,9 @@ def import_head(model: onnx.ModelProto, stages: Sequence[Tensor]) -> DenseHead:
             layer.load_state_dict({"weight": weight, "bias": bias})
     for level, output in enumerate(head.outputs):
         weight, bias = (
-            torch.cat([torch.tensor(constants[f"{_PREFIX}.{part}_{level}.{kind}"].T) for part in ("scores", "distances")])
+            torch.cat(
+                [torch.tensor(constants[f"{_PREFIX}.{part}_{level}.{kind}"].T) for part in ("scores", "distances")]
+            )
             for kind in ("weight", "bias")
         )
         output.load_state_dict({"weight": weight, "bias": bias})

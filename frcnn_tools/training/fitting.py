@@ -11,11 +11,11 @@ from ..errors import FrcnnError
 from ..rpn.convert.onnx_files import load_graph
 from ..rpn.description import Description, Origin, Selection
 from ..rpn.net import Net
+from ..rpn.trunk import STAGES, Trunk
 from .export import DENSE_HEAD, export_model, import_head
 from .framing import Crops, choose_framing
 from .head import DenseHead
 from .loop import Budget, as_maps, train
-from .trunk import STAGES, Trunk
 from .views import Sample
 
 _MEASURED_STEPS = 4
@@ -53,7 +53,7 @@ def fit(
         torch.default_generator.manual_seed(seed)
         if start:
             graph, earlier = _graph_of(start), start.description.origin
-            started_from = (f"{start.path.name} ({start.digest})", *(earlier.started_from if earlier else ()))
+            started_from = (f"{start.path.name} ({start.graph.digest})", *(earlier.started_from if earlier else ()))
         else:
             from .imagenet import REPOSITORY, REVISION, imagenet_graph
 

@@ -74,7 +74,9 @@ class Crops:
         self._samples, self._framing, self._seed = samples, framing, seed
         empty = np.array([not len(sample.objects) for sample in samples])
         empty_share = min(empty.mean(), _MOST_EMPTY_SHARE)
-        self._cumulative_shares = np.where(empty, empty_share / max(1, empty.sum()), (1 - empty_share) / (~empty).sum()).cumsum()
+        self._cumulative_shares = np.where(
+            empty, empty_share / max(1, empty.sum()), (1 - empty_share) / (~empty).sum()
+        ).cumsum()
         pixels = np.array([math.prod(sample.size) for sample in samples])
         held_bytes = 3 * pixels * np.minimum(1, [2.5 * framing.scale_for(sample) for sample in samples]) ** 2
         room = max(BATCH_SIZE + 2, int(_CACHE_BYTES / np.quantile(held_bytes, 0.9)))

@@ -10,8 +10,8 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from ..errors import FrcnnError
+from ..rpn.trunk import STAGES, Quantized, new_model, rename
 from .int8 import GraphWriter, write_int8
-from .trunk import STAGES, Quantized, new_model, rename
 from .views import GREY
 
 REPOSITORY = "timm/resnet18.a1_in1k"

@@ -10,8 +10,8 @@ import torch
 from onnx import helper, numpy_helper
 from torch import Tensor, fx, nn
 
+from ..rpn.trunk import Quantized
 from .head import Lateral
-from .trunk import Quantized
 
 # 7-bit weights: without VNNI, x86 adds pairs of 8-bit products in 16 bits, which 8-bit weights would overflow.
 _LARGEST_WEIGHT = 63
@@ -58,7 +58,9 @@ class _Quantizer(fx.Interpreter):
 
     def _measure(self, node: fx.Node, values: Tensor) -> Quantized:
         """A range that starts at 0 does the work of a ReLU."""
-        lowest, highest = (extreme.quantile(0.75).item() for extreme in (-values.amin((1, 2, 3)), values.amax((1, 2, 3))))
+        lowest, highest = (
+            extreme.quantile(0.75).item() for extreme in (-values.amin((1, 2, 3)), values.amax((1, 2, 3)))
+        )
         below = 0.0 if all(isinstance(self._layer(user), nn.ReLU) for user in node.users) else max(lowest, 0.0)
         scale = (max(highest, 1e-3) + below) / 255
         return Quantized("", scale, round(below / scale))
@@ -97,7 +99,9 @@ class _Quantizer(fx.Interpreter):
             return target._replace(name=self._convolution(str(node.target), layer, first, target))
         assert layer is operator.add
         operands = [name for source in sources for name in (source.name, *writer.range_of(source))]
-        return target._replace(name=writer.node("QLinearAdd", *operands, *writer.range_of(target), domain="com.microsoft"))
+        return target._replace(
+            name=writer.node("QLinearAdd", *operands, *writer.range_of(target), domain="com.microsoft")
+        )
 
     def run_node(self, n: fx.Node) -> Any:
         values = super().run_node(n)

@@ -12,11 +12,11 @@ import torch
 from torch import Tensor
 
 from ..files.outputs import whole_file
+from ..rpn.trunk import Trunk
 from ..runs.parallel import ordered_map, usable_cpus
 from .head import DenseHead
 from .losses import Targets, dense_loss, targets_of
 from .muon import Muon
-from .trunk import Trunk
 from .views import View
 
 # The views of a step. They depend on its number alone, so a run repeats, and goes on exactly from a checkpoint.
@@ -67,7 +67,13 @@ def _repeatable_torch(threads: int) -> Iterator[None]:
 
 
 def train(
-    head: DenseHead, trunk: Trunk, batches: Batches, budget: Budget, learning_rate: float, checkpoint: Path, on_step: Callable[[Step], None]
+    head: DenseHead,
+    trunk: Trunk,
+    batches: Batches,
+    budget: Budget,
+    learning_rate: float,
+    checkpoint: Path,
+    on_step: Callable[[Step], None],
 ) -> int:
     """Trains `head` in place, and returns its steps. Keeps `checkpoint` fresh, and goes on from it if it exists."""
 
@@ -93,7 +99,10 @@ def train(
 
     workers = max(1, usable_cpus() // 2) if device.type == "cpu" else usable_cpus()
     started, saved_at = time.monotonic() - seconds, seconds
-    with _repeatable_torch(max(1, usable_cpus() - workers)), closing(ordered_map(prepare, count(step), workers)) as ready:
+    with (
+        _repeatable_torch(max(1, usable_cpus() - workers)),
+        closing(ordered_map(prepare, count(step), workers)) as ready,
+    ):
         while share_done() < 1:
             maps, targets = next(ready)
             rate = learning_rate * min(1, (step + 1) / _WARM_UP_STEPS, (1 - share_done()) / _DECAY_SHARE)

@@ -45,7 +45,10 @@ def targets_of(views: Sequence[View]) -> Targets:
     counts = np.array([len(view.objects) for view in views])
     objects = np.concatenate([view.objects for view in views], dtype=np.float32)
     taught = np.stack([np.concatenate([_taught(view, stride) for stride in STRIDES]) for view in views])
-    middles, halves = (objects[:, None, :2] + objects[:, None, 2:4]) / 2, (objects[:, None, 2:4] - objects[:, None, :2]) / 2
+    middles, halves = (
+        (objects[:, None, :2] + objects[:, None, 2:4]) / 2,
+        (objects[:, None, 2:4] - objects[:, None, :2]) / 2,
+    )
     window = np.mgrid[-_REACH : _REACH + 1, -_REACH : _REACH + 1].reshape(2, -1).T
     first = np.repeat(np.arange(len(views)), counts)[:, None] * taught.shape[1]
     candidates, eligible, cells = [], [], []
@@ -104,7 +107,9 @@ def dense_loss(levels: Sequence[Tensor], targets: Targets) -> Tensor:
     wanted = _assign(outputs.detach(), targets)
     owners, slots = wanted.nonzero(as_tuple=True)
     positives, wanted = targets.candidates[owners, slots], wanted[owners, slots]
-    giou = _overlaps(_decode(outputs.index_select(0, positives), targets.cells[owners, slots]), targets.corners[owners])[1]
+    giou = _overlaps(
+        _decode(outputs.index_select(0, positives), targets.cells[owners, slots]), targets.corners[owners]
+    )[1]
     box_loss = (targets.weights[positives] * wanted * (1 - giou)).sum()
 
     logits = outputs[:, 0].contiguous()

@@ -39,7 +39,8 @@ def _hits_and_misses(proposals: Proposals, entry: Entry) -> tuple[np.ndarray, np
 def measure_threshold(found: Sequence[Proposals], entries: Sequence[Entry]) -> Threshold:
     each = [_hits_and_misses(proposals, entry) for proposals, entry in zip(found, entries, strict=True)]
     hits, misses = (
-        len(scores) - scores.searchsorted(_CANDIDATES) for scores in (np.sort(np.concatenate(part)) for part in zip(*each, strict=True))
+        len(scores) - scores.searchsorted(_CANDIDATES)
+        for scores in (np.sort(np.concatenate(part)) for part in zip(*each, strict=True))
     )
     objects = sum(len(counted_objects(entry)) for entry in entries)
     f1 = 2 * hits / (hits + misses + objects)

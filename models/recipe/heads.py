@@ -8,10 +8,10 @@ import numpy as np
 import onnx
 import torch
 
+from frcnn_tools.rpn.trunk import Trunk
 from frcnn_tools.training.export import export_model
 from frcnn_tools.training.head import DenseHead
 from frcnn_tools.training.loop import Budget, Step, as_maps, train
-from frcnn_tools.training.trunk import Trunk
 from frcnn_tools.training.views import Sample
 
 from .mix import Mix

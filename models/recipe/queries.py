@@ -2,10 +2,10 @@
 
 import onnx
 
+from frcnn_tools.rpn.trunk import new_model, part_of, rename
 from frcnn_tools.training.export import declare_level
 from frcnn_tools.training.head import STRIDES
 from frcnn_tools.training.int8 import GraphWriter
-from frcnn_tools.training.trunk import new_model, part_of, rename
 
 from .released import QUERY_DISTANCES, QUERY_SCORES
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import onnx
 
-from frcnn_tools.training.trunk import STAGES, rename
+from frcnn_tools.rpn.trunk import STAGES, rename
 
 REVISION = "9eaaeff"
 QUERY_SCORES, QUERY_DISTANCES = "query_scores", "query_distances"

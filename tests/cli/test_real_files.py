@@ -8,7 +8,7 @@ import pytest
 
 from frcnn_tools import load_config, load_roidb, read_image
 from frcnn_tools.files.images import read_header
-from frcnn_tools.proposals.formats.names import SUFFIXES
+from frcnn_tools.proposals.formats.table import FORMATS
 from helpers import read_lines, read_pickle, run
 
 # A point or two under what the bundled models reach, as int8 arithmetic differs a little between CPUs.
@@ -45,7 +45,7 @@ def test_dataset_through_every_command(real, name, images):
     run("propose", dataset)
     assert len(read_lines()) == images
     expected = recall("proposals.jsonl", dataset)["300"]["ar"]
-    for format, suffix in SUFFIXES.items():
+    for format, suffix in FORMATS.items():
         run("convert", "proposals.jsonl", "--format", format, "-o", format + suffix, "--dataset", dataset)
         assert recall(format + suffix, dataset)["300"]["ar"] == pytest.approx(expected, abs=0.003)
         run("visualize", format + suffix, "--gt", dataset, "--limit", 1)

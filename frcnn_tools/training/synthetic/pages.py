@@ -68,7 +68,9 @@ def random_page(side: int, photos: Sequence[np.ndarray], rng: np.random.Generato
                 objects.append([left, top, left + width, top + height, 1])
             else:
                 full_width = max(4 * WORD_HEIGHT, int(width * WORD_HEIGHT / line_height))
-                ink[area] = resize_smoothly((_table if kind == "table" else _paragraph)(full_width, lines, rng), (width, height))
+                ink[area] = resize_smoothly(
+                    (_table if kind == "table" else _paragraph)(full_width, lines, rng), (width, height)
+                )
                 objects += _bounds(ink[area], left, top, 1)
                 if kind == "paragraph" and pitch >= _LEGIBLE:
                     for first, last in (np.arange(lines)[:, None] + [0, 1]) * height // lines:

@@ -100,7 +100,9 @@ def _add_group(canvas: _Canvas, length: float, photos: Sequence[np.ndarray], rng
         for _ in range(rng.choice([1, 1, 2, 3]))
     ]
     in_rows = rng.random() < 0.25
-    turn, variety = (rng.choice([0, 0.05]), rng.uniform(0, 0.08)) if in_rows else (rng.choice([0, 0.2, 3, 3]), rng.uniform(0, 0.35))
+    turn, variety = (
+        (rng.choice([0, 0.05]), rng.uniform(0, 0.08)) if in_rows else (rng.choice([0, 0.2, 3, 3]), rng.uniform(0, 0.35))
+    )
     opacity = rng.uniform(0.3, 0.9) if rng.random() < 0.3 else 1
     shadow = round(length * rng.uniform(0.03, 0.2)) if rng.random() < 0.2 else 0
     for middle in _places(len(canvas.pixels), extent, in_rows, rng):
@@ -110,7 +112,9 @@ def _add_group(canvas: _Canvas, length: float, photos: Sequence[np.ndarray], rng
         canvas.paste(sprites[rng.integers(len(sprites))], linear, middle, opacity, shadow)
 
 
-def with_sprites(view: View, groups: int, largest: float, photos: Sequence[np.ndarray], rng: np.random.Generator) -> View:
+def with_sprites(
+    view: View, groups: int, largest: float, photos: Sequence[np.ndarray], rng: np.random.Generator
+) -> View:
     """Adds groups of objects, of up to `largest` pixels, to a square view."""
     canvas = _Canvas(view, rng.uniform(0.05, 0.45))
     for length in sorted((log_uniform(_SMALLEST, largest, rng) for _ in range(groups)), reverse=True):
@@ -136,7 +140,11 @@ def _empty(side: int, rng: np.random.Generator) -> np.ndarray:
         return pixels
     grain = int(side / log_uniform(0.5, 3, rng))
     shape = (grain, grain, rng.choice([1, 3]))
-    noise = rng.uniform(0, 255, shape) if rng.random() < 0.5 else rng.normal(pixels[0, 0].mean(), log_uniform(2, 80, rng), shape)
+    noise = (
+        rng.uniform(0, 255, shape)
+        if rng.random() < 0.5
+        else rng.normal(pixels[0, 0].mean(), log_uniform(2, 80, rng), shape)
+    )
     return cv2.resize(np.broadcast_to(noise, (grain, grain, 3)).clip(0, 255).astype(np.uint8, order="C"), (side, side))
 
 

@@ -22,7 +22,9 @@ def _ellipse(rng: np.random.Generator) -> np.ndarray:
 
 def _blob(rng: np.random.Generator) -> np.ndarray:
     orders = np.arange(2, 9)[:, None]
-    waves = rng.normal(0, rng.uniform(0.1, 0.5), orders.shape) / orders * np.sin(orders * _TURN + 7 * rng.random((7, 1)))
+    waves = (
+        rng.normal(0, rng.uniform(0.1, 0.5), orders.shape) / orders * np.sin(orders * _TURN + 7 * rng.random((7, 1)))
+    )
     return _around(_TURN, np.exp(waves.sum(0)))
 
 
