@@ -63,3 +63,8 @@ def test_impossible_settings(assignment, message):
 def test_bad_yaml(text, message):
     with pytest.raises(FrcnnError, match=message):
         load_config(write_text("a.yml", text))
+
+
+def test_the_later_of_the_two_keys_for_anchor_sizes_holds():
+    config = load_config(write_text("a.yml", "ANCHOR_SIZES: [32]"), {"ANCHOR_SCALES": [4]})
+    assert (config.anchor_sizes, config.anchor_scales) == (None, (4,))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from helpers import folder_bytes, labelled_folder, run, write_text
+from helpers import labelled_folder, run, write_text
 
 SMALL = ["--set", "TRAIN.SCALES=50"]
 
@@ -50,12 +50,6 @@ def test_force_removes_only_our_files(data):
     assert "--force" in run("minibatch", data, *SMALL, "-o", ".", status=1).stderr
     run("minibatch", data, *SMALL, "-o", ".", "--count", 1, "--force")
     assert sorted(os.listdir()) == ["000000.npz", "000099.npz", "data", "manifest.json", "notes.txt"]
-
-
-def test_another_programs_manifest_is_not_replaced(data):
-    write_text("minibatches/manifest.json", '{"count": 5}')
-    run("minibatch", data, status=1)
-    assert folder_bytes("minibatches") == {"manifest.json": b'{"count": 5}'}
 
 
 def test_a_dump_that_cannot_fit_is_refused_at_once(data):

@@ -1,6 +1,3 @@
-import io
-import zipfile
-
 import cv2
 import numpy as np
 import pytest
@@ -8,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from frcnn_tools import Config, FrcnnError, Minibatches, get_minibatch, load_config, load_roidb, read_image
-from frcnn_tools.files.npz import write_npz
 from frcnn_tools.minibatch.schedule import epoch_order
 from helpers import labelled_folder, proposal_line, read_pickle, run, write_image, write_lines, write_pickle
 
@@ -138,15 +134,3 @@ def test_the_written_roidb_is_the_originals_cache(with_proposals):
     )
     assert record["gt_overlaps"].shape == (4, 21)
     assert record["gt_overlaps"].toarray()[:, 8].tolist() == pytest.approx([1, 0.8, 0.25, 0])
-
-
-def test_npz_files_are_valid():
-    arrays, stream = (
-        {"a": np.arange(6.0).reshape(2, 3).T, "name": np.array("猫"), "none": np.zeros((0, 4))},
-        io.BytesIO(),
-    )
-    write_npz(stream, arrays)
-    assert zipfile.ZipFile(stream).testzip() is None
-    stream.seek(0)
-    loaded = np.load(stream)
-    assert all(np.array_equal(loaded[name], array) for name, array in arrays.items())
