@@ -75,7 +75,10 @@ def read_npz(path: StrPath) -> dict[str, np.ndarray]:
     """The arrays of an uncompressed file, each held to its checksum."""
     try:
         with open(path, "rb") as file, zipfile.ZipFile(file) as archive:
-            return {member.filename.removesuffix(".npy"): _read_array(file, member) for member in archive.infolist()}
+            arrays = {member.filename.removesuffix(".npy"): _read_array(file, member) for member in archive.infolist()}
+            if file.read(4) != b"PK\1\2":
+                raise ValueError("its directory does not list all that it holds")
+            return arrays
     except OSError as error:
         raise FrcnnError(f"{path}: {error.strerror}") from None
     except _DAMAGE as error:

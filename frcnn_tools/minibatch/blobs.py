@@ -17,8 +17,7 @@ from ..timer import Stages
 from .anchor_grid import single_grid
 from .anchor_targets import anchor_target_blobs
 from .sampling import roi_blobs
-from .storage import Blobs as Blobs
-from .storage import Dtype, Layout
+from .storage import Blobs, Dtype, Layout
 from .targets import Normalization, fixed_normalization
 
 

@@ -17,7 +17,6 @@ from ..runs.parallel import Shard, ordered_map
 from ..timer import Stages
 from .disk_space import batch_bytes
 from .folder import DumpFolder
-from .manifest import PENDING as PENDING
 from .manifest import batch_name, complete, outline
 from .schedule import Minibatches, Plan
 from .stamps import Stamper, is_intact, read_stamp
