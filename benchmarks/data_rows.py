@@ -88,11 +88,15 @@ def _folder_rows(suite: Suite, count: int) -> None:
         "check": (partial(cli, "check", folder), partial(call, "serial_peers.check", folder)),
         "export --format yolo": (partial(written, "export", proposals, "--format", "yolo"), partial(looped, "yolo")),
         "export --format crops": (partial(written, "export", proposals, "--format", "crops"), partial(looped, "crops")),
-        "visualize": (partial(written, "visualize", proposals, "--limit", 0), partial(looped, "gallery")),
     }
     for command, contestants in rows.items():
         ours, loop = suite.in_turns(*contestants)
         report(f"`{command}`, {count:,} images", ours, "2x", _SERIAL, loop)
+    ours, same_files, drawings = suite.in_turns(
+        partial(written, "visualize", proposals, "--limit", 0), partial(looped, "gallery"), partial(looped, "drawings")
+    )
+    report(work := f"`visualize`, {count:,} images", ours, "2x", f"{_SERIAL} that writes a page's files", same_files)
+    report(work, ours, "", f"{_SERIAL} that only draws", drawings)
     suite.fresh()
 
 

@@ -74,17 +74,27 @@ def crops(proposals: Path, output: Path) -> None:
             cv2.imwrite(f"{output}/{image.stem}-{number}.jpg", pixels[y : y + h, x : x + w])
 
 
+def _draw(pixels: np.ndarray, record: dict[str, Any], path: str) -> None:
+    for box, score in zip(record["boxes"][:_DRAWN], record["scores"], strict=False):
+        x1, y1, x2, y2 = map(round, box)
+        cv2.rectangle(pixels, (x1, y1), (x2, y2), (0, 255, 0), 2)
+        cv2.putText(pixels, f"{score:.2f}", (x1, y1 + 12), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (0, 255, 0))
+    cv2.imwrite(path, pixels)
+
+
+@_timed
+def drawings(proposals: Path, output: Path) -> None:
+    for image, record in _records(proposals):
+        _draw(np.asarray(cv2.imread(str(image))), record, f"{output}/{image.name}")
+
+
 @_timed
 def gallery(proposals: Path, output: Path) -> None:
-    """For each image: a picture with its best boxes and, for a page, the photo, a thumbnail and the boxes as data."""
+    """`drawings`, and what a page needs for each image: the photo, a thumbnail and the boxes as data."""
     for image, record in _records(proposals):
         pixels, stem = np.asarray(cv2.imread(str(image))), output / image.stem
         scale = _THUMBNAIL_SIDE / max(pixels.shape)
         cv2.imwrite(f"{stem}-small.jpg", cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA))
-        for box, score in zip(record["boxes"][:_DRAWN], record["scores"], strict=False):
-            x1, y1, x2, y2 = map(round, box)
-            cv2.rectangle(pixels, (x1, y1), (x2, y2), (0, 255, 0), 2)
-            cv2.putText(pixels, f"{score:.2f}", (x1, y1 + 12), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (0, 255, 0))
-        cv2.imwrite(f"{stem}-drawn.jpg", pixels)
+        _draw(pixels, record, f"{stem}-drawn.jpg")
         shutil.copyfile(image, f"{stem}.jpg")
         Path(f"{stem}.json").write_text(json.dumps(record))

@@ -25,14 +25,18 @@ if TYPE_CHECKING:
     from .minibatch.schedule import Minibatches as Minibatches
     from .proposals.audit.run import audit_dataset as audit_dataset
     from .proposals.audit.suspect import Suspect as Suspect
+    from .proposals.convert import convert_proposals as convert_proposals
     from .proposals.export.run import export_proposals as export_proposals
     from .proposals.formats.table import read_proposals as read_proposals
     from .proposals.generate import im_proposals as im_proposals
     from .proposals.generate import imdb_proposals as imdb_proposals
     from .proposals.int8 import write_int8_model as write_int8_model
+    from .proposals.measure import measure_recall as measure_recall
     from .proposals.recall import evaluate_recall as evaluate_recall
     from .proposals.roidb import load_roidb as load_roidb
+    from .proposals.run import propose_to_file as propose_to_file
     from .proposals.selective_search import SelectiveSearch as SelectiveSearch
+    from .proposals.write import write_proposals as write_proposals
     from .rpn.convert.importing import import_model as import_model
     from .rpn.info import model_info as model_info
     from .rpn.net import load_model as load_model
@@ -41,6 +45,9 @@ if TYPE_CHECKING:
     from .training.command import TrainingReport as TrainingReport
     from .training.command import train_model as train_model
     from .visualize.anchor_plot import plot_anchors as plot_anchors
+    from .visualize.gallery import GalleryReport as GalleryReport
+    from .visualize.gallery import write_gallery as write_gallery
+    from .visualize.notebook import draw_boxes as draw_boxes
 
 # ONNX Runtime reports to its makers unless this is set before it starts. Every way into the library passes here,
 # a Dask worker's included. Once it has started, only its later events can be stopped.
@@ -55,6 +62,7 @@ _HOMES = {
     "Dataset": "datasets.entry",
     "Entry": "datasets.entry",
     "FrcnnError": "errors",
+    "GalleryReport": "visualize.gallery",
     "MinibatchDump": "minibatch.reader",
     "Minibatches": "minibatch.schedule",
     "Proposals": "rpn.proposer",
@@ -65,6 +73,8 @@ _HOMES = {
     "audit_dataset": "proposals.audit.run",
     "box_iou": "boxes",
     "check_dataset": "check",
+    "convert_proposals": "proposals.convert",
+    "draw_boxes": "visualize.notebook",
     "evaluate_recall": "proposals.recall",
     "export_proposals": "proposals.export.run",
     "fit_anchors": "minibatch.anchor_fit",
@@ -75,13 +85,17 @@ _HOMES = {
     "load_config": "config",
     "load_model": "rpn.net",
     "load_roidb": "proposals.roidb",
+    "measure_recall": "proposals.measure",
     "model_info": "rpn.info",
     "plot_anchors": "visualize.anchor_plot",
+    "propose_to_file": "proposals.run",
     "read_image": "files.images",
     "read_proposals": "proposals.formats.table",
     "train_model": "training.command",
+    "write_gallery": "visualize.gallery",
     "write_int8_model": "proposals.int8",
     "write_minibatches": "minibatch.dump",
+    "write_proposals": "proposals.write",
 }
 __all__ = list(_HOMES)
 

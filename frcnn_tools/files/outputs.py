@@ -1,6 +1,5 @@
 """The one guard on outputs: they appear whole or not at all, and replace nothing unasked and never an input."""
 
-import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -109,19 +108,6 @@ def new_file(output: StrPath, force: bool, inputs: Inputs = (), flag: str = "-o"
         refuse_existing(path, force, flag)
         with whole_file(path) as file:
             yield file
-
-
-def stamp_files(paths: Iterable[str]) -> str:
-    """A digest that changes when one of the files is renamed, rewritten, added or removed."""
-    digest = hashlib.sha256()
-    for path in paths:
-        try:
-            status = os.stat(path)
-            state = f"{status.st_size} {status.st_mtime_ns}"
-        except OSError:
-            state = "missing"
-        digest.update(os.fsencode(f"{path} {state}\n"))
-    return digest.hexdigest()
 
 
 def remove_if_empty(folder: Path) -> None:

@@ -47,7 +47,7 @@ def _eight_bits(values: np.ndarray) -> np.ndarray:
         return values
     black, white = _black_and_white(values)
     if values.dtype == np.uint16 and (black, white) == (0, _WHITE_16):
-        return (values >> 8).astype(np.uint8)
+        return np.asarray(values >> 8, np.uint8)
     with np.errstate(over="ignore", invalid="ignore"):
         scaled = np.subtract(values, black, dtype=np.result_type(values, np.float32))
         scaled *= 255 / (white - black)
@@ -63,7 +63,8 @@ def _over_white(colour: np.ndarray, alpha: np.ndarray) -> np.ndarray:
     if alpha.dtype != np.uint8:
         opaque = next((white for white in (1, 255) if alpha.max() <= white), _WHITE_16)
         alpha = cv2.convertScaleAbs(alpha.astype(np.float32), alpha=255 / opaque)
-    return ~cv2.multiply(~colour, cv2.cvtColor(alpha, cv2.COLOR_GRAY2BGR), scale=1 / 255)
+    ink = cv2.multiply(cv2.bitwise_not(colour), cv2.cvtColor(alpha, cv2.COLOR_GRAY2BGR), scale=1 / 255)
+    return cv2.bitwise_not(ink)
 
 
 def array_to_bgr(array: np.ndarray) -> np.ndarray:
