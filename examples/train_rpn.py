@@ -105,7 +105,7 @@ def main() -> None:
     print(f"untrained: {recall(net, dump, testing):.1%}")
     for epoch in range(1, arguments.epochs + 1):
         # Each item is a whole batch already.
-        for batch in DataLoader(Subset(dump, training), batch_size=None, shuffle=True):  # type: ignore[arg-type,var-annotated]
+        for batch in DataLoader(Subset(dump, training), batch_size=None, shuffle=True):  # type: ignore[arg-type]
             optimizer.zero_grad()
             loss_of(net, batch).backward()
             optimizer.step()

@@ -143,7 +143,7 @@ def _choices(objects: Objects, config: Config) -> Iterator[_Choice]:
                 "anchor_sizes": tuple(grid.sizes[row] for row in sizes),
                 "anchor_ratios": tuple(grid.ratios[row] for row in ratios),
             }
-            yield _Choice(replace(enlarged, **anchors), merit(covers[ratios][:, sizes].any((0, 1)), scaled.classes))
+            yield _Choice(replace(enlarged, **anchors), merit(covers[ratios][:, sizes].max((0, 1)), scaled.classes))
 
 
 def suggest_config(objects: Objects, config: Config) -> Config:

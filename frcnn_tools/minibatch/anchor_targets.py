@@ -39,7 +39,7 @@ class _ImageAnchors:
         first = grid.first_cell
 
         def axis(starts: np.ndarray, ends: np.ndarray, pixels: int) -> _Axis:
-            shifts = np.arange(grid.cells(pixels))[:, None] * grid.stride
+            shifts = np.arange(int(grid.cells(pixels)))[:, None] * grid.stride
             return _Axis(starts + shifts, ends + shifts, (starts + shifts >= 0) & (ends + shifts < pixels))
 
         self.x, self.y = axis(first[:, 0], first[:, 2], width), axis(first[:, 1], first[:, 3], height)

@@ -27,11 +27,11 @@ def _draw_panel(axes: "Axes", name: str, coverage: Coverage, span: np.ndarray) -
     shapes, covered = sides(coverage.objects.boxes[rows]), coverage.overlaps[rows] >= COVERED_IOU
     area = 8 if len(rows) > 500 else 20
     for chosen, color, label in ((covered, _COVERED, "covered object"), (~covered, _MISSED, "object not covered")):
-        axes.scatter(*shapes[chosen].T, s=area, c=color, alpha=0.5, linewidths=0, label=label)
+        axes.scatter(shapes[chosen, 0], shapes[chosen, 1], s=area, c=color, alpha=0.5, linewidths=0, label=label)
 
     anchors = _anchor_shapes(coverage)
-    axes.scatter(*anchors.T, s=45, c="black", marker="s", edgecolors="white", label="anchor")
-    lengths = np.geomspace(*span, 300)
+    axes.scatter(anchors[:, 0], anchors[:, 1], s=45, c="black", marker="s", edgecolors="white", label="anchor")
+    lengths = np.geomspace(span[0], span[1], 300)
     best = np.zeros((len(lengths), len(lengths)))
     for width, height in anchors:
         shared = np.outer(np.minimum(lengths, height), np.minimum(lengths, width))
