@@ -36,12 +36,13 @@ def _dashes(boxes: np.ndarray, dash: int) -> np.ndarray:
 
 def _outline(canvas: np.ndarray, boxes: np.ndarray, layer: Layer, width: int, zoom: float) -> None:
     """Draws boxes (N, 4) in one style."""
-    lines = list(_dashes(boxes, round(_DASH * zoom)) if layer.dashed else boxes.take(_CORNERS, 1))
+    rectangles = list(boxes.take(_CORNERS, 1))
+    lines = list(_dashes(boxes, round(_DASH * zoom))) if layer.dashed else rectangles
     target = canvas if layer.opacity == 1 else canvas.copy()
     thickness = round(width * zoom)
     if width > 1:
         # A dark edge keeps the line visible on any photo.
-        cv2.polylines(target, lines, not layer.dashed, INK, thickness + 1)
+        cv2.polylines(target, rectangles, True, INK, thickness + 1)
     cv2.polylines(target, lines, not layer.dashed, _bgr(layer.color), thickness)
     if target is not canvas:
         cv2.addWeighted(target, layer.opacity, canvas, 1 - layer.opacity, 0, canvas)

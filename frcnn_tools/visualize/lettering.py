@@ -30,7 +30,7 @@ def _font(package: str, file: str, size: int) -> ImageFont.FreeTypeFont:
 
 @lru_cache(1024)
 def _word(text: str, color: tuple[int, ...], height: int) -> np.ndarray:
-    text = unicodedata.normalize("NFC", printable(text))
+    text = unicodedata.normalize("NFC", printable(" ".join(text.split())))
     is_east_asian = any(unicodedata.east_asian_width(letter) in "WFH" for letter in text)
     with _FONT_LOCK:
         font = _font(*_EAST_ASIAN, round(0.8 * height)) if is_east_asian else _font(*_ALPHABETS, round(0.7 * height))
@@ -42,5 +42,7 @@ def _word(text: str, color: tuple[int, ...], height: int) -> np.ndarray:
 
 def lettered(label: str, color: tuple[int, ...], height: int) -> np.ndarray:
     """uint8 (height, W, 3): the label on `color`. Words are cached, as labels repeat them far more than themselves."""
-    words = label[:LONGEST_LABEL].split() or [""]
+    label = label[:LONGEST_LABEL]
+    # Other scripts may run from right to left.
+    words = (label.isascii() and label.split()) or [label]
     return np.concatenate([_word(word, color, height) for word in words], 1)

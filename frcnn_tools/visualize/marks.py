@@ -25,11 +25,11 @@ class Layer(msgspec.Struct, frozen=True):
 LAYERS = {
     "padding": Layer("padding", "#ffffff", 1, dashed=True, listed=False),
     "background": Layer("background", "#56b4e9", 1, listed=False),
-    "negative": Layer("negative anchors", "#56b4e9", 1, opacity=0.35, listed=False),
+    "negative": Layer("negative anchors", "#56b4e9", 1, opacity=0.4, listed=False),
     "dontcare": Layer("don't care", "#bbbbbb", dashed=True),
     "proposal": Layer("proposals", "#56b4e9"),
-    "foreground": Layer("foreground", "#e69f00", 1),
-    "positive": Layer("positive anchors", "#e69f00"),
+    "foreground": Layer("foreground", "#e69f00", 1, listed=False),
+    "positive": Layer("positive anchors", "#e69f00", listed=False),
     # Wide and underneath, so that a right target is a halo round its object, and hides nothing.
     "target": Layer("decoded targets", "#ffffff", 7, listed=False),
     "match": Layer("best match", "#f0e442", dashed=True, listed=False),

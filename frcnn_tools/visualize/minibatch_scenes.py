@@ -76,7 +76,7 @@ def _add_anchors(picture: Picture, blobs: Blobs, dump: _Dump) -> None:
         marks = marks_of(layer, boxes)
         for mark, overlap in zip(marks, best_match(boxes, blobs["gt_boxes"][:, :4])[0].tolist(), strict=True):
             x1, y1, x2, y2 = mark.box
-            mark.detail, mark.order = f"{x2 - x1 + 1:g} x {y2 - y1 + 1:g}, overlap {overlap:.2f}", -overlap
+            mark.detail = f"{x2 - x1 + 1:g} x {y2 - y1 + 1:g}, overlap {overlap:.2f}"
         picture.marks += marks
         picture.notes.append(Note(counted(len(marks), f"{layer} anchor")))
 

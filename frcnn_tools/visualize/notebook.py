@@ -14,22 +14,17 @@ from ..boxes import validated_boxes
 from ..errors import FrcnnError, SettingError, counted
 from ..files.images import as_bgr, read_image
 from ..files.paths import StrPath
+from ..proposals.record import split_pair
 from ..rpn.proposer import Proposals
 from .draw import draw_marks
 from .marks import DEFAULT_DRAWN, marks_of, proposal_marks
 
 
-def _is_one_box(value: Any) -> bool:
-    return np.iterable(value) and np.isscalar(next(iter(value), None))
-
-
 def _boxes_and_scores(given: Any) -> tuple[np.ndarray, np.ndarray | None]:
     """From boxes, a single box, or a pair of boxes and scores."""
-    boxes, scores = given, None
-    if _is_one_box(given):
-        boxes = [given]
-    elif isinstance(given, tuple) and len(given) == 2 and not _is_one_box(given[0]):
-        boxes, scores = given
+    boxes, scores = split_pair(given)
+    if np.iterable(boxes) and np.isscalar(next(iter(boxes), None)):
+        boxes = [boxes]
     table = validated_boxes(boxes, "draw_boxes")
     if scores is None:
         return table, None

@@ -12,6 +12,7 @@ from ..files.images import decode_reduced, read_image_bytes, resize_smoothly, sc
 MAX_PICTURE_SIDE = 1600
 # Browsers refuse much larger images.
 _MAX_PHOTO_SIDE = 16_384
+_ZOOMED_QUALITY = 92
 _GROUND = np.full((1, 1, 3), 72, np.uint8)
 
 _START, _END = b"\xff\xd8", b"\xff\xd9"
@@ -93,9 +94,9 @@ def resized(photo: Photo, long_side: int) -> np.ndarray:
     return photo.pixels if photo.pixels.shape[1::-1] == size else resize_smoothly(photo.pixels, size)
 
 
-def encode_jpeg(pixels: np.ndarray) -> bytes:
-    return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 90])[1].tobytes()
+def encode_jpeg(pixels: np.ndarray, quality: int = 85) -> bytes:
+    return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 
 
 def full_jpeg(photo: Photo) -> bytes:
-    return photo.jpeg or encode_jpeg(resized(photo, min(max(photo.pixels.shape[:2]), _MAX_PHOTO_SIDE)))
+    return photo.jpeg or encode_jpeg(resized(photo, min(max(photo.pixels.shape[:2]), _MAX_PHOTO_SIDE)), _ZOOMED_QUALITY)

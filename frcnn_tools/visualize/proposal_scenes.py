@@ -9,6 +9,7 @@ from ..datasets.locate import ImageFinder
 from ..errors import FrcnnError, counted
 from ..proposals.formats.table import read_proposals
 from ..proposals.record import ProposalRecord, load_validated
+from ..runs.fingerprints import has_changed
 from .photos import read_photo
 from .scene import Note, Picture, Scene, Section, View
 
@@ -32,6 +33,8 @@ def proposal_picture(
         picture.problem = str(photo.error)
     elif record.width and photo.size != (record.width, record.height):
         picture.problem = f"{image}: its proposals are for {record.width} x {record.height}, not its size"
+    elif image and record.fingerprint and has_changed(image, record.fingerprint, record.written_ns):
+        picture.problem = f"{image}: it has changed since its proposals were made; `frcnn propose --resume` redoes it"
     return picture
 
 

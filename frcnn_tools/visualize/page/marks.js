@@ -63,8 +63,7 @@ function outline(mark, size, scale = 1) {
 // A dark edge keeps the line visible on any photo.
 function edgedOutline(mark, size) {
   if (lineWidth(mark) === 1) return [outline(mark, size)];
-  const edge = { class: layerOf(mark).dashed ? "edge dashed" : "edge", "stroke-width": lineWidth(mark) + 2 };
-  return [rectangleOf(mark, size, edge), outline(mark, size)];
+  return [rectangleOf(mark, size, { class: "edge", "stroke-width": lineWidth(mark) + 2 }), outline(mark, size)];
 }
 
 const overlap = (a, b) => a[0] < b[2] && b[0] < a[2] && a[1] < b[3] && b[1] < a[3];
