@@ -6,11 +6,12 @@ from functools import partial
 from itertools import islice
 
 from ..datasets.entry import Dataset, Entry
+from ..datasets.rules import error_lines
 from ..errors import counted
 from ..proposals.audit.suspect import Suspect
-from .dataset_scenes import annotated_picture, dataset_notes, dataset_title, left_out_notes, scene_name
+from .dataset_scenes import annotated_picture, dataset_notes, dataset_title, scene_name
 from .marks import Mark
-from .scene import Note, Picture, Scene, Section, View
+from .scene import Note, Picture, Scene, Section, View, note_of
 
 # Of the best score in the image. Lesser suspects are thin, so that the eye goes to the likeliest.
 _FAINT_BELOW = 0.5
@@ -45,7 +46,9 @@ def audit_section(dataset: Dataset, suspects: Sequence[Suspect], view: View) -> 
         scenes.append(Scene(scene_name(entry), load, positions[entry], entry.image, _title(own[0]), weight=(-order,)))
     found = counted(sum(map(len, by_entry.values())), "suspect")
     notes = [Note(f"{found} in {len(by_entry):,} of {counted(len(positions), 'image')}; they are guesses, not errors")]
-    notes += [*left_out_notes(dataset, "error"), *dataset_notes(dataset)]
+    if bad := [entry for entry in positions if entry.errors]:
+        notes.append(note_of(f"did not audit {counted(len(bad), 'image')} with errors", "warning", error_lines(bad)))
+    notes += dataset_notes(dataset)
     return Section(
         dataset_title(dataset), "audit", scenes, len(by_entry), dataset.input_files(), "Likeliest first", notes
     )

@@ -1,7 +1,7 @@
 """Scenes of a dataset's annotations, with the findings of `frcnn check`."""
 
 import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -34,11 +34,6 @@ def dataset_title(dataset: Dataset) -> str:
 def dataset_notes(dataset: Dataset) -> list[Note]:
     """What concerns the dataset as a whole."""
     return [Note(finding.message, finding.severity) for finding in dataset.findings]
-
-
-def left_out_notes(dataset: Dataset, noun: str = "bad annotation") -> Iterator[Note]:
-    if lines := error_lines(dataset.plain):
-        yield note_of(f"left out {counted(len(lines), noun)}, which `frcnn check` lists", "warning", lines)
 
 
 def _kind(finding: Finding) -> str:

@@ -13,11 +13,12 @@ import numpy as np
 
 from ..boxes import SIZES, size_groups
 from ..datasets.entry import Dataset, Entry
+from ..datasets.rules import error_lines
 from ..errors import counted
 from ..proposals.join import join_proposals, require_same_sizes
 from ..proposals.recall import THRESHOLDS, is_counted
 from ..proposals.record import ProposalRecord, load_validated
-from .dataset_scenes import add_findings, dataset_notes, left_out_notes, scene_name
+from .dataset_scenes import add_findings, dataset_notes, scene_name
 from .marks import Mark, annotation_marks, class_name, marks_of
 from .matches import match_changes
 from .proposal_scenes import kept_proposals, proposal_picture
@@ -127,10 +128,12 @@ class _Matcher:
         return _Matched(weight, position, changes, steps)
 
 
-def _absent_notes(path: Path, entries: Sequence[Entry], records: Sequence[ProposalRecord | None]) -> Iterator[Note]:
+def _left_out_notes(path: Path, entries: Sequence[Entry], records: Sequence[ProposalRecord | None]) -> Iterator[Note]:
     if absent := [entry.name for entry, record in zip(entries, records, strict=True) if record is None]:
         text = f"{path} has no proposals for {counted(len(absent), 'image')}, whose objects count as missed"
         yield note_of(text, "warning", absent)
+    if lines := error_lines(entries):
+        yield note_of(f"left out {counted(len(lines), 'bad annotation')}, which `frcnn check` lists", "warning", lines)
 
 
 def recall_section(path: Path, dataset: Dataset, view: View) -> Section:
@@ -151,7 +154,7 @@ def recall_section(path: Path, dataset: Dataset, view: View) -> Section:
         scenes.append(scene)
         steps += image.steps
     table = RecallTable(list(dataset.classes), list(SIZES), np.array(matcher.objects), np.array(steps))
-    notes = [*_absent_notes(path, entries, records), *left_out_notes(dataset), *dataset_notes(dataset)]
+    notes = [*_left_out_notes(path, entries, records), *dataset_notes(dataset)]
     inputs = chain([str(path)], dataset.input_files())
     return Section(
         path.name, "recall", scenes, len(entries), inputs, "Worst first", notes, table, matcher.most_proposals

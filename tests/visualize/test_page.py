@@ -315,6 +315,18 @@ def test_phones_keep_the_picture_the_text_and_the_place(show, size):
     assert all(overlap(box_of(page, selector), screen) for selector in (".card", "#name", "#stage"))
 
 
+def test_two_fingers_zoom(show):
+    page = show("recall", size=UPRIGHT)
+    before, session = box_of(page, "#large .mark"), page.context.new_cdp_session(page)
+    x, y = (before[:2] + before[2:]) / 2
+    for kind, apart in (("touchStart", 30), ("touchMove", 60), ("touchMove", 90)):
+        fingers = [{"x": x - apart, "y": y}, {"x": x + apart, "y": y}]
+        session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+    session.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    after = box_of(page, "#large .mark")
+    assert after[2] - after[0] == pytest.approx(3 * (before[2] - before[0]), rel=0.05)
+
+
 def test_targets_lie_under_hard_boxes_and_leave_them_the_pointer(show):
     page = show("tabs", "tab=rois")
     expect(page.locator("#facts")).to_contain_text("2 foreground, 1 background")
