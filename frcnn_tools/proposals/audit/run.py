@@ -1,20 +1,74 @@
-"""Audits a dataset: gets each image's proposals, and ranks the places where they and the labels disagree."""
+"""`frcnn check --audit` as one call."""
 
-import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 
 import numpy as np
 
-from ...boxes import best_match, to_continuous
-from ...datasets.entry import Dataset
+from ...boxes import best_match
+from ...datasets.entry import Dataset, Entry
+from ...datasets.findings import Finding
+from ...errors import FrcnnError, ImageError, SettingError, counted, listed
 from ...files.paths import StrPath
 from ...rpn.net import load_model
-from ...rpn.nms import nms
 from ...rpn.proposer import Proposer
-from ...rpn.scores import scores_by_rank
-from ..generate import imdb_proposals
-from ..join import join_proposals
+from ...runs.parallel import ordered_map
+from ..join import join_proposals, require_same_sizes
+from ..record import ProposalRecord
+from .evidence import SAME_OBJECT_IOU, Evidence, gather_evidence
+from .ranking import rank_suspects
 from .suspect import Suspect
+
+_LEAST_USEFUL_RECALL = 0.6
+_Source = Proposer | ProposalRecord | None
+
+
+def _sources(dataset: Dataset, net: Proposer | None, proposals: StrPath | None) -> Sequence[_Source]:
+    """Where each plain entry's boxes come from."""
+    if proposals is None:
+        return [(net or load_model(threads=1)).single_threaded()] * len(dataset.plain)
+    if net is not None:
+        raise SettingError("an audit takes its boxes from a model or from a proposals file; give only one")
+    records = join_proposals(proposals, dataset)
+    require_same_sizes(records, dataset.plain)
+    return records
+
+
+def _gather(task: tuple[int, tuple[Entry, _Source]]) -> Evidence | str:
+    """An image's evidence, or why it has none."""
+    number, (entry, source) = task
+    if source is None:
+        return f"{entry.name}: the proposals file lacks it"
+    try:
+        return gather_evidence(number, entry, source)
+    except ImageError as error:
+        return str(error)
+
+
+def _accounted_for(
+    results: Iterator[Evidence | str], dataset: Dataset, on_image: Callable[[], object]
+) -> Iterator[Evidence]:
+    """Passes the evidence on, and then tells the dataset what the audit could not see."""
+    left_out, objects, found = [], 0, 0
+    for result in results:
+        on_image()
+        if isinstance(result, str):
+            left_out.append(result)
+            continue
+        objects += len(result.labels)
+        found += np.count_nonzero(best_match(result.labels, result.boxes[result.candidates])[0] >= SAME_OBJECT_IOU)
+        yield result
+    findings = []
+    if left_out:
+        problem = f"the audit left out {counted(len(left_out), 'image')}: {listed(sorted(left_out), 3)}"
+        findings.append(Finding("not-audited", problem, "warning"))
+    if found < _LEAST_USEFUL_RECALL * objects:
+        problem = (
+            f"the audit's proposals find only {found / objects:.0%} of the labelled objects, so it will miss faults; "
+            "`frcnn model train` makes a --model for this dataset"
+        )
+        findings.append(Finding("weak-audit", problem, "warning"))
+    dataset.findings += [finding for finding in findings if finding not in dataset.findings]
 
 
 def audit_dataset(
@@ -24,29 +78,15 @@ def audit_dataset(
     workers: int | None = None,
     on_image: Callable[[], object] = lambda: None,
 ) -> list[Suspect]:
-    """Likely unlabelled objects and loose boxes, likeliest first. Entries with errors are left out.
+    """Likely unlabelled objects and loose boxes, likeliest first. Entries with errors are passed over.
 
-    The boxes come from the `proposals` file, or else from `net`, or else from the default model.
+    The boxes come from the `proposals` file, from `net`, or else from the default model. What limits the audit is added
+    to `dataset.findings`.
     """
-    entries = [entry for entry in dataset.plain if not entry.errors]
-    if proposals:
-        records = dict(zip(dataset.plain, join_proposals(os.fspath(proposals), dataset), strict=True))
-        entries = [entry for entry in entries if records[entry]]
-        results = (record.load() for entry in entries if (record := records[entry]))
-    else:
-        results = imdb_proposals(net or load_model(), entries, 100, workers=workers)
-    suspects = []
-    for entry, (boxes, scores) in zip(entries, results, strict=True):
-        scores = scores_by_rank(len(boxes)) if scores is None else scores
-        rows = np.flatnonzero(entry.classes)
-        overlaps, nearest = best_match(boxes, entry.boxes[rows])
-        for index in nms(to_continuous(boxes), 0.4, 20):
-            corners, score = tuple(boxes[index].astype(float).round(1).tolist()), round(float(scores[index]), 4)
-            if score > 0.2 and overlaps[index] < 0.3:
-                suspects.append(Suspect("unlabelled-object", entry, corners, score))
-            elif score > 0.2 and overlaps[index] < 0.65:
-                row = rows[nearest[index]]
-                labelled, name = tuple(entry.boxes[row].tolist()), dataset.classes[entry.classes[row]]
-                suspects.append(Suspect("loose-box", entry, corners, score, labelled, name))
-        on_image()
-    return sorted(suspects, key=lambda suspect: -suspect.score)
+    if not isinstance(dataset, Dataset):
+        raise FrcnnError(f"audit_dataset takes a dataset from load_roidb, not a {type(dataset).__name__}")
+    tasks = [task for task in zip(dataset.plain, _sources(dataset, net, proposals), strict=True) if not task[0].errors]
+    # The ranking learns from the first images, and a sorted folder may start with a single scene.
+    shuffled = (tasks[index] for index in np.random.default_rng(0).permutation(len(tasks)))
+    with closing(ordered_map(_gather, enumerate(shuffled), workers)) as results:
+        return rank_suspects(_accounted_for(results, dataset, on_image), dataset)

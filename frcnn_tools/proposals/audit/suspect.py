@@ -2,10 +2,18 @@
 
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
 from ...datasets.entry import Entry
 
 Kind = Literal["unlabelled-object", "loose-box"]
 Corners = tuple[float, ...]
+# Below this, a place is not worth listing.
+MIN_SCORE = 0.02
+
+
+def as_corners(box: np.ndarray) -> Corners:
+    return tuple(box.astype(np.float64).round(2).tolist())
 
 
 def _shown(corners: Corners) -> str:

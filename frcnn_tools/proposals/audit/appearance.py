@@ -1,0 +1,77 @@
+"""How boxes look to the default model's trunk, and whether they look like the objects that a dataset labels.
+
+Axes: N boxes, D channels of the trunk's last map.
+"""
+
+from functools import cache
+
+import numpy as np
+import onnx
+
+from ...boxes import to_continuous
+from ...files.images import original_scale, resize_smoothly
+from ...rpn.net import model_path
+from ...training.trunk import STAGES, Trunk, rename
+
+_SHORT_SIDE, _MAX_SIDE, _SIDE_MULTIPLE = 320, 960, 32
+_FOLDS = 4
+_RIDGE = 3.0
+
+
+@cache
+def _trunk() -> Trunk:
+    model = onnx.load(model_path("default"))
+    # Release 0.3.0's file does not name its stages.
+    sums = [node.output[0] for node in model.graph.node if node.op_type == "QLinearAdd"]
+    rename(model.graph, {sums[block]: stage for block, stage in zip((2, 6, 12), STAGES, strict=True)})
+    return Trunk(model)
+
+
+def scale_needed(width: int, height: int) -> float:
+    return original_scale(width, height, _SHORT_SIDE, _MAX_SIDE)
+
+
+def _coverage(starts: np.ndarray, ends: np.ndarray, cells: int) -> np.ndarray:
+    """The share (N, cells) of each span that falls in each cell of an axis. Spans are fractions of the axis."""
+    edges = np.linspace(0, 1, cells + 1)
+    return np.diff(((edges - starts[:, None]) / (ends - starts)[:, None]).clip(0, 1), axis=1)
+
+
+def describe(pixels: np.ndarray, size: tuple[int, int], boxes: np.ndarray) -> np.ndarray:
+    """The looks (N, D) of boxes (N, 4) in an image whose full `size` is (width, height): the map's mean in each."""
+    width, height = (max(1, round(side * scale_needed(*size) / _SIDE_MULTIPLE)) * _SIDE_MULTIPLE for side in size)
+    features = _trunk()([resize_smoothly(pixels, (width, height))])[-1][0]
+    x1, y1, x2, y2 = (to_continuous(boxes) / (*size, *size)).T
+    rows, columns, channels = features.shape
+    weights = _coverage(y1, y2, rows)[:, :, None] * _coverage(x1, x2, columns)[:, None]
+    means = weights.reshape(-1, rows * columns).astype(np.float32) @ features.reshape(-1, channels).astype(np.float32)
+    return np.sqrt(means).astype(np.float16)
+
+
+class Likeness:
+    """A ridge regression that tells the looks of labelled objects from those of other confident proposals.
+
+    Images fall into folds by their numbers, and each is judged by a fit to the other folds. Otherwise the regression
+    would learn by heart that an overlooked object has no label.
+    """
+
+    def __init__(self, looks: np.ndarray, labelled: np.ndarray, images: np.ndarray) -> None:
+        """Each of the looks (N, D) is labelled (N,) or not, and comes from one of the numbered images (N,)."""
+        looks = looks.astype(np.float32)
+        self._mean, self._spread = looks.mean(0), looks.std(0) + 0.3
+        points, wanted = self._normalized(looks), (labelled - labelled.mean()).astype(np.float32)
+        folds = [images % _FOLDS == fold for fold in range(_FOLDS)]
+        squares = [points[rows].T @ points[rows] for rows in folds]
+        whole = sum(squares) + _RIDGE * np.eye(points.shape[1], dtype=np.float32)
+        self._weights = [
+            np.linalg.solve(whole - square, points[~rows].T @ wanted[~rows])
+            for rows, square in zip(folds, squares, strict=True)
+        ]
+
+    def _normalized(self, looks: np.ndarray) -> np.ndarray:
+        points = (looks - self._mean) / self._spread
+        return np.asarray(points / (np.linalg.norm(points, axis=1, keepdims=True) + 1e-6))
+
+    def __call__(self, looks: np.ndarray, image: int) -> np.ndarray:
+        """For one image's looks (N, D), a number (N,) that is higher the more they are like the labelled objects."""
+        return np.asarray(self._normalized(looks) @ self._weights[image % _FOLDS])

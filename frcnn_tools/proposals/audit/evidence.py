@@ -1,0 +1,73 @@
+"""What one image offers the audit.
+
+Axes: G labels; P proposals, best first; C candidates, the first proposals that are no near copy of a better one.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...boxes import clip, to_continuous
+from ...datasets.entry import Entry
+from ...files.images import read_reduced
+from ...rpn.nms import nms
+from ...rpn.proposer import Proposer
+from ...rpn.scores import scores_by_rank
+from ...timer import Stages
+from ..record import ProposalRecord, load_validated
+from . import appearance
+
+SAME_OBJECT_IOU = 0.5
+MAX_PROPOSALS = 2000
+_NEAR_COPY_IOU = 0.6
+
+
+@dataclass(frozen=True)
+class Evidence:
+    number: int  # the image's place in the order of the audit
+    entry: Entry
+    size: tuple[int, int]  # width, height
+    labels: np.ndarray  # (G, 4)
+    classes: np.ndarray  # (G,)
+    hard: np.ndarray  # (G,)
+    boxes: np.ndarray  # (P, 4)
+    scores: np.ndarray  # (P,), from 0 to 1
+    candidates: np.ndarray  # (C,), indices into the proposals
+    looks: np.ndarray  # (C, D); D is 0 for a cache that has no images
+
+
+def _scale_needed(source: Proposer | ProposalRecord, width: int, height: int) -> float:
+    for_proposals = 0 if isinstance(source, ProposalRecord) else source.scale_needed(width, height)
+    return max(for_proposals, appearance.scale_needed(width, height))
+
+
+def _stored_proposals(record: ProposalRecord, entry: Entry, top: int) -> tuple[np.ndarray, np.ndarray]:
+    boxes, scores = load_validated(record, entry.name)
+    if scores is None or not ((scores >= 0) & (scores <= 1)).all():
+        scores = scores_by_rank(len(boxes))
+    return boxes[:top], scores[:top]
+
+
+def gather_evidence(number: int, entry: Entry, source: Proposer | ProposalRecord) -> Evidence:
+    """Raises ImageError if the entry's image cannot be decoded."""
+    objects = entry.classes > 0
+    labels, count = entry.boxes[objects], int(objects.sum())
+    top = min(100 + 4 * count, MAX_PROPOSALS)
+    pixels, size = None, (entry.width, entry.height)
+    if entry.image or not isinstance(source, ProposalRecord):
+        pixels, header = read_reduced(entry.image_path, entry.ignore_exif, lambda *full: _scale_needed(source, *full))
+        size = (header.width, header.height)
+    if isinstance(source, ProposalRecord):
+        boxes, scores = _stored_proposals(source, entry, top)
+    else:
+        assert pixels is not None
+        boxes, scores = source.propose(pixels, size, top, Stages())
+    if not all(size):
+        right, bottom = np.concatenate([labels, boxes])[:, 2:].max(0, initial=0)
+        size = (int(right) + 1, int(bottom) + 1)
+    boxes = clip(boxes, *size)
+    candidates = nms(to_continuous(boxes), _NEAR_COPY_IOU, 20 + 2 * count)
+    looks = np.zeros((len(candidates), 0)) if pixels is None else appearance.describe(pixels, size, boxes[candidates])
+    return Evidence(
+        number, entry, size, labels, entry.classes[objects], entry.hard[objects], boxes, scores, candidates, looks
+    )

@@ -1,0 +1,114 @@
+"""Finds objects that have no label: proposals that are like those which a deleted label would leave behind.
+
+Axes: C candidates, G labels.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ...boxes import areas, best_match, blocks, iou, sides
+from .appearance import Likeness
+from .evidence import SAME_OBJECT_IOU, Evidence
+from .judge import Cases, Judge, logit
+from .suspect import MIN_SCORE, Suspect, as_corners
+
+_EDGE_PIXELS = 3
+
+
+def _overlaps(boxes: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each pair (N, M): the IoU, the share of the box that is inside the other, and the reverse."""
+    overlaps, own, theirs = iou(boxes, others), areas(boxes)[:, None], areas(others)
+    shared = overlaps / (1 + overlaps) * (own + theirs)
+    return overlaps, shared / own, shared / theirs
+
+
+def _roles(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
+    """The label (C,) that each candidate is the best one for, or -1; and whether (C,) it matches no label at all."""
+    overlaps, nearest = best_match(evidence.boxes[evidence.candidates], evidence.labels)
+    matched = np.flatnonzero(overlaps >= SAME_OBJECT_IOU)
+    labels, first = np.unique(nearest[matched], return_index=True)
+    owners = np.full(len(overlaps), -1)
+    owners[matched[first]] = labels
+    return owners, overlaps < SAME_OBJECT_IOU
+
+
+def _among_proposals(evidence: Evidence) -> dict[str, np.ndarray]:
+    boxes, scores = evidence.boxes[evidence.candidates], evidence.scores[evidence.candidates]
+    overlaps, inside, holds = _overlaps(boxes, boxes)
+    better = np.tri(len(boxes), k=-1)
+    # Less the candidate's own vote.
+    votes = iou(boxes, evidence.boxes) ** 4 @ evidence.scores - scores
+    width, height = sides(boxes).T
+    log_size = np.log(width * height / np.prod(evidence.size)) / 2
+    margins = np.concatenate([boxes[:, :2], evidence.size - boxes[:, 2:] - 1], 1)
+    return {
+        "logit": logit(scores),
+        "score": scores,
+        "rank": np.log1p(np.arange(len(boxes))),
+        "beside the best": np.log((scores + 1e-3) / (scores[:1] + 1e-3)),
+        "part of a better one": (inside * better * scores).max(1, initial=0),
+        "group of better ones": (holds * better * scores).max(1, initial=0),
+        "overlaps a better one": (overlaps * better).max(1, initial=0),
+        "agreement": np.log(votes / (scores + 1e-3) + 0.01),
+        "size": log_size,
+        "size squared": (log_size + 2) ** 2,
+        "slenderness": np.abs(np.log(width / height)),
+        "at the edge": (margins < _EDGE_PIXELS).any(1),
+    }
+
+
+def _among_labels(evidence: Evidence, owners: np.ndarray) -> dict[str, np.ndarray]:
+    """Each candidate's own label is left out, as if it had been deleted."""
+    boxes, labels = evidence.boxes[evidence.candidates], evidence.labels
+    closest = np.zeros((4, len(boxes)))
+    for rows in blocks(len(boxes), len(labels)):
+        ratios = areas(boxes[rows])[:, None] / areas(labels)
+        pairs = np.stack([*_overlaps(boxes[rows], labels), np.minimum(ratios, 1 / ratios)])
+        closest[:, rows] = (pairs * (owners[rows, None] != np.arange(len(labels)))).max(2, initial=0)
+    overlap, inside, holds, same_size = closest
+    others = len(labels) - (owners >= 0)
+    return {
+        "overlaps a label": overlap,
+        "overlaps a label much": overlap**2,
+        "inside a label": inside,
+        "wholly inside a label": inside**4,
+        "holds a label": holds,
+        "size of a label": same_size,
+        "no other label": others == 0,
+        "other labels": np.log1p(others),
+    }
+
+
+def _fit_likeness(sample: Sequence[Evidence]) -> Likeness:
+    """On the labelled candidates, and twice as many of the most confident others."""
+    owners, unmatched = map(np.concatenate, zip(*map(_roles, sample), strict=True))
+    scores = np.concatenate([evidence.scores[evidence.candidates] for evidence in sample])
+    images = np.concatenate([np.full(len(evidence.candidates), evidence.number) for evidence in sample])
+    labelled, others = np.flatnonzero(owners >= 0), np.flatnonzero(unmatched)
+    rows = np.concatenate([labelled, others[np.argsort(-scores[others], kind="stable")][: 2 * len(labelled) + 1]])
+    return Likeness(np.concatenate([evidence.looks for evidence in sample])[rows], owners[rows] >= 0, images[rows])
+
+
+class UnlabelledObjects:
+    def __init__(self, sample: Sequence[Evidence]) -> None:
+        """Learns from `sample`, in which every image has a proposal."""
+        self._likeness = _fit_likeness(sample)
+        self._judge = Judge([self._cases(evidence)[0] for evidence in sample])
+
+    def _cases(self, evidence: Evidence) -> tuple[Cases, np.ndarray]:
+        """The cases, and their boxes (N, 4)."""
+        owners, unmatched = _roles(evidence)
+        boxes = evidence.boxes[evidence.candidates]
+        features = _among_proposals(evidence) | _among_labels(evidence, owners)
+        features["likeness"] = self._likeness(evidence.looks, evidence.number)
+        cared_for = _overlaps(boxes, evidence.entry.dontcare)[1].sum(1) <= 0.5
+        rows = np.flatnonzero((owners >= 0) | (unmatched & cared_for))
+        guess = features["logit"] - 2 * features["inside a label"]
+        return Cases(guess[rows], np.column_stack([*features.values()])[rows], owners[rows] >= 0), boxes[rows]
+
+    def suspects(self, evidence: Evidence) -> Iterator[Suspect]:
+        cases, boxes = self._cases(evidence)
+        scores = self._judge(cases)
+        for row in np.flatnonzero(~cases.planted & (scores >= MIN_SCORE)):
+            yield Suspect("unlabelled-object", evidence.entry, as_corners(boxes[row]), float(scores[row]))
