@@ -6,7 +6,7 @@ import click
 from frcnn_tools.errors import counted, listed
 from frcnn_tools.proposals.export.defaults import DEFAULT_LABEL, DEFAULT_MIN_SCORE, FORMAT_NAMES
 
-from .options import PATH, TOP, dataset_options, example, force_option, workers_option
+from .options import PATH, PATH_OR_DASH, TOP, dataset_options, example, force_option, workers_option
 from .progress import progress_of, quiet_option, say, warn
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def _report(summary: "ExportSummary", output: str) -> None:
     short_help="Turn proposals into labels to correct, or into crops.",
     epilog=example("frcnn export proposals.jsonl --format yolo -o to-correct/ --label screw"),
 )
-@click.argument("proposals", type=click.Path(allow_dash=True))
+@click.argument("proposals", type=PATH_OR_DASH)
 @click.option("--format", type=click.Choice(FORMAT_NAMES), required=True)
 @click.option("-o", "--output", type=click.Path(), required=True, metavar="DIR")
 @click.option(

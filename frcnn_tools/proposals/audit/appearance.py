@@ -10,8 +10,8 @@ import onnx
 
 from ...boxes import to_continuous
 from ...files.images import original_scale, resize_smoothly
-from ...rpn.net import model_path
-from ...training.trunk import STAGES, Trunk, rename
+from ...rpn.graph import model_path
+from ...rpn.trunk import STAGES, Trunk, rename
 
 _SHORT_SIDE, _MAX_SIDE, _SIDE_MULTIPLE = 320, 960, 32
 _FOLDS = 4
@@ -21,7 +21,7 @@ _RIDGE = 3.0
 @cache
 def _trunk() -> Trunk:
     model = onnx.load(model_path("default"))
-    # Release 0.3.0's file does not name its stages.
+    # Release 0.3.0's file does not name its stages. For a file that does, these two lines change nothing.
     sums = [node.output[0] for node in model.graph.node if node.op_type == "QLinearAdd"]
     rename(model.graph, {sums[block]: stage for block, stage in zip((2, 6, 12), STAGES, strict=True)})
     return Trunk(model)

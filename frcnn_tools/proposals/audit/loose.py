@@ -35,7 +35,8 @@ def _edge_moves() -> np.ndarray:
 def _loosened(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
     """Some labels' rows (N,), and those labels (N, 4) with their edges moved."""
     random = np.random.default_rng(evidence.number)
-    rows = random.choice(len(evidence.labels), _PLANTED_AN_IMAGE if len(evidence.labels) else 0)
+    plain = np.flatnonzero(~evidence.hard)
+    rows = random.choice(plain, _PLANTED_AN_IMAGE if len(plain) else 0)
     labels = evidence.labels[rows]
     moved = clip(labels + random.choice(_edge_moves(), len(rows)) * np.tile(sides(labels), 2), *evidence.size)
     moved[:, 2:] = np.maximum(moved[:, 2:], moved[:, :2])
@@ -95,6 +96,7 @@ class LooseBoxes:
             "rival's logit": rival_logit,
             "rival's score": nearby[rivals],
             "rival's overlap": overlaps[rivals],
+            "rival's other label": (claim * (claimant != rows[:, None]))[rivals],
             "misfit": misfit,
             "confident misfit": misfit * rival_logit,
             "close support": np.log((scores * overlaps**8).max(1) + 1e-3),

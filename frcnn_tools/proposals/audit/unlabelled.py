@@ -14,6 +14,7 @@ from .judge import Cases, Judge, logit
 from .suspect import MIN_SCORE, Suspect, as_corners
 
 _EDGE_PIXELS = 3
+_FREE_IOU, _LOOSE_IOU, _POW = 0.65, 0.35, 2
 
 
 def _overlaps(boxes: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -24,13 +25,23 @@ def _overlaps(boxes: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.nda
 
 
 def _roles(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
-    """The label (C,) that each candidate is the best one for, or -1; and whether (C,) it matches no label at all."""
-    overlaps, nearest = best_match(evidence.boxes[evidence.candidates], evidence.labels)
-    matched = np.flatnonzero(overlaps >= SAME_OBJECT_IOU)
-    labels, first = np.unique(nearest[matched], return_index=True)
-    owners = np.full(len(overlaps), -1)
-    owners[matched[first]] = labels
-    return owners, overlaps < SAME_OBJECT_IOU
+    """The label (C,) whose object each candidate shows, or -1; and whether (C,) no label accounts for it.
+
+    Each label accounts for the one candidate that suits it best, even if the label is loose. So a rider is not taken
+    for the bicycle that has a label and a proposal of its own.
+    """
+    boxes, scores = evidence.boxes[evidence.candidates], evidence.scores[evidence.candidates]
+    overlaps, nearest = best_match(boxes, evidence.labels)
+    owners, free = np.full(len(boxes), -1), overlaps < _FREE_IOU
+    for rows in blocks(len(evidence.labels), len(boxes)):
+        pairs = iou(evidence.labels[rows], boxes)
+        fits = scores * pairs**_POW * (pairs > _LOOSE_IOU)
+        labels = np.flatnonzero(fits.any(1))
+        chosen, labels = fits[labels].argmax(1), labels + rows.start
+        free[chosen] = False
+        shown = (nearest[chosen] == labels) & (overlaps[chosen] >= SAME_OBJECT_IOU)
+        owners[chosen[shown]] = labels[shown]
+    return owners, free
 
 
 def _among_proposals(evidence: Evidence) -> dict[str, np.ndarray]:
@@ -82,10 +93,10 @@ def _among_labels(evidence: Evidence, owners: np.ndarray) -> dict[str, np.ndarra
 
 def _fit_likeness(sample: Sequence[Evidence]) -> Likeness:
     """On the labelled candidates, and twice as many of the most confident others."""
-    owners, unmatched = map(np.concatenate, zip(*map(_roles, sample), strict=True))
+    owners, free = map(np.concatenate, zip(*map(_roles, sample), strict=True))
     scores = np.concatenate([evidence.scores[evidence.candidates] for evidence in sample])
     images = np.concatenate([np.full(len(evidence.candidates), evidence.number) for evidence in sample])
-    labelled, others = np.flatnonzero(owners >= 0), np.flatnonzero(unmatched)
+    labelled, others = np.flatnonzero(owners >= 0), np.flatnonzero(free)
     rows = np.concatenate([labelled, others[np.argsort(-scores[others], kind="stable")][: 2 * len(labelled) + 1]])
     return Likeness(np.concatenate([evidence.looks for evidence in sample])[rows], owners[rows] >= 0, images[rows])
 
@@ -98,12 +109,12 @@ class UnlabelledObjects:
 
     def _cases(self, evidence: Evidence) -> tuple[Cases, np.ndarray]:
         """The cases, and their boxes (N, 4)."""
-        owners, unmatched = _roles(evidence)
+        owners, free = _roles(evidence)
         boxes = evidence.boxes[evidence.candidates]
         features = _among_proposals(evidence) | _among_labels(evidence, owners)
         features["likeness"] = self._likeness(evidence.looks, evidence.number)
         cared_for = _overlaps(boxes, evidence.entry.dontcare)[1].sum(1) <= 0.5
-        rows = np.flatnonzero((owners >= 0) | (unmatched & cared_for))
+        rows = np.flatnonzero(np.isin(owners, np.flatnonzero(~evidence.hard)) | (free & cared_for))
         guess = features["logit"] - 2 * features["inside a label"]
         return Cases(guess[rows], np.column_stack([*features.values()])[rows], owners[rows] >= 0), boxes[rows]
 

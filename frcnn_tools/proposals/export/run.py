@@ -17,6 +17,7 @@ from ...files.images import read_header
 from ...files.outputs import output_folder
 from ...files.paths import StrPath
 from ...files.written import read_record, still_ours
+from ...runs.fingerprints import has_changed
 from ...runs.parallel import ordered_map
 from ..formats.table import read_proposals
 from ..record import ProposalRecord
@@ -78,12 +79,14 @@ def _sources_in_file(proposals: StrPath, options: DatasetOptions) -> _Sources:
 def _sources_in_dataset(proposals: StrPath, path: StrPath, options: DatasetOptions) -> _Sources:
     # Most exports need no dataset reader, and importing them all would slow a small one.
     from ...datasets.open import open_dataset, require_images
-    from ..join import as_in_dataset, join_proposals
+    from ..join import as_in_dataset, join_proposals, require_same_sizes
 
     dataset = open_dataset(path, options)
     require_images(dataset)
+    joined = join_proposals(proposals, dataset)
+    require_same_sizes(joined, dataset.plain)
     records, lacking = [], []
-    for entry, found in zip(dataset.plain, join_proposals(proposals, dataset), strict=True):
+    for entry, found in zip(dataset.plain, joined, strict=True):
         record = as_in_dataset(found, entry)
         records.append(replace(record, meta={"ignore_exif": entry.ignore_exif, **(record.meta or {})}))
         if not found:
@@ -112,6 +115,8 @@ def _store(
 ) -> _Stored | ImageError:
     record, name = task
     assert record.image
+    if record.fingerprint and has_changed(record.image, record.fingerprint, record.written_ns):
+        return ImageError(f"{record.image}: it has changed since its proposals were made; run `frcnn propose --resume`")
     try:
         original = Original(record.image, read_header(record.image), bool((record.meta or {}).get("ignore_exif")))
         width, height = original.size

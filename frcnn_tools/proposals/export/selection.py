@@ -35,7 +35,6 @@ def select_boxes(
     if scores is None:
         scores = scores_by_rank(len(boxes))
     chosen = np.arange(len(scores)) if min_score is None else np.flatnonzero(scores >= min_score)
-    chosen = chosen[np.argsort(-scores[chosen], kind="stable")]
     boxes, scores = boxes[chosen], scores[chosen]
     visible = ((boxes[:, :2] < (width, height)) & (boxes[:, 2:] > -1)).all(1)
     boxes, scores = clip(boxes[visible], width, height), scores[visible]
