@@ -5,6 +5,7 @@ Boxes are continuous corners, best first. Axes: N boxes; E pairs of boxes; P pas
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ OUTWARDS = np.array([-1, -1, 1, 1], np.float32)
 # Boxes are taken a batch at a time, until enough are final. The limit bounds the pairs that a batch can have.
 _FIRST_BATCH_PER_TOP = 3
 _BATCH_LIMIT = 3072
+_PAIRS_IN_CACHE = 1 << 14
 
 
 class Pairs(NamedTuple):
@@ -24,40 +26,45 @@ class Pairs(NamedTuple):
     overlaps: np.ndarray  # (E,), their IoU
 
 
-def overlapping_pairs(corners: np.ndarray, threshold: float) -> Pairs:
-    """Each pair of float32 corners (N, 4) whose IoU is above `threshold`, once.
+def _near_runs(corners: np.ndarray, areas: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """An order (N,) of the boxes, and the starts and ends (2N,) of two runs in it for each, which hold its overlaps.
 
-    Such boxes have areas within a factor of `threshold`, and centres a fraction of a width apart. So boxes are sorted
-    into bands by area and then by x, and each is measured against a short run of its own band and one of the next.
+    Boxes whose IoU is above `threshold` have areas within that factor, and centres a fraction of a width apart. So they
+    are sorted into bands by area and then by x, and each needs only a short run of its own band and one of the next.
     """
     ratio = 1.001 / max(threshold, 1e-6)  # a little too wide, so that rounding loses no pair
-    x1, y1, x2, y2 = corners.T
-    widths = x2 - x1
-    areas = widths * (y2 - y1)
-    centres, reach = (x1.astype(np.float64) + x2) / 2, widths * ((ratio - 1) / 2)
-    band_length = np.ptp(centres) + reach.max() + 1
-    keys = np.floor(np.log(np.maximum(areas, 1e-12)) / math.log(ratio)) * band_length + centres
+    x1, x2 = corners[:, 0].astype(np.float64), corners[:, 2]
+    centres, reach = (x1 + x2) / 2, (x2 - x1) * ((ratio - 1) / 2)
+    band_length = centres.max() - centres.min() + reach.max() + 1
+    keys = np.floor(np.log(np.maximum(areas, 1e-12), dtype=np.float64) / math.log(ratio)) * band_length + centres
     order = keys.argsort()
-    keys, reach, areas, places = keys[order], reach[order], areas[order], np.arange(len(order))
-    starts = np.concatenate([places + 1, keys.searchsorted(keys + band_length - reach)])
+    keys, reach = keys[order], reach[order]
+    starts = np.concatenate([np.arange(1, len(keys) + 1), keys.searchsorted(keys + band_length - reach)])
     ends = keys.searchsorted(np.concatenate([keys + reach, keys + band_length + reach]), "right")
-    counts = np.maximum(ends - starts, 0)
-    first = np.concatenate([places, places]).repeat(counts)
-    second = (ends - counts.cumsum()).repeat(counts)
-    second += np.arange(len(second))
+    return order, starts, np.maximum(starts, ends)
 
-    # With x1 and y1 negated, one minimum gives all four edges of the intersection.
-    edges = corners.take(order, 0) * OUTWARDS
-    shared = edges.take(first, 0)
-    np.minimum(shared, edges.take(second, 0), out=shared)
-    overlaps = shared[:, 0] + shared[:, 2]
-    overlaps *= np.maximum(shared[:, 1] + shared[:, 3], 0)
-    unions = areas.take(first)
-    unions += areas.take(second)
-    unions -= overlaps
-    found = np.flatnonzero(overlaps > unions * np.float32(threshold))
-    first, second = order.take(first.take(found)), order.take(second.take(found))
-    return Pairs(np.minimum(first, second), np.maximum(first, second), overlaps.take(found) / unions.take(found))
+
+def _overlapping_pairs(corners: np.ndarray, threshold: float) -> Pairs:
+    """Each pair of float32 corners (N, 4) whose IoU is above `threshold`, once."""
+    areas = (corners[:, 2] - corners[:, 0]) * (corners[:, 3] - corners[:, 1])
+    order, starts, ends = _near_runs(corners, areas, threshold)
+    # With x1 and y1 negated, one minimum gives all four edges of an intersection.
+    edges, areas = corners.take(order, 0) * OUTWARDS, areas[order]
+    owners, lengths = np.arange(len(starts)) % len(order), ends - starts
+    cuts = lengths.cumsum().searchsorted(np.arange(_PAIRS_IN_CACHE, lengths.sum(), _PAIRS_IN_CACHE))
+    found = []
+    for runs in starmap(slice, pairwise([0, *cuts.tolist(), None])):
+        first = owners[runs].repeat(lengths[runs])
+        second = (ends[runs] - lengths[runs].cumsum()).repeat(lengths[runs])
+        second += np.arange(len(second))
+        shared = edges.take(first, 0)
+        np.minimum(shared, edges.take(second, 0), out=shared)
+        inside = (shared[:, 0] + shared[:, 2]) * np.maximum(shared[:, 1] + shared[:, 3], 0)
+        unions = areas.take(first) + areas.take(second) - inside
+        close = np.flatnonzero(inside > unions * np.float32(threshold))
+        found.append((order.take(first.take(close)), order.take(second.take(close)), inside[close] / unions[close]))
+    first, second, overlaps = map(np.concatenate, zip(*found, strict=True))
+    return Pairs(np.minimum(first, second), np.maximum(first, second), overlaps)
 
 
 def _survivors(entrants: np.ndarray, pairs: Pairs, thresholds: np.ndarray) -> np.ndarray:
@@ -98,7 +105,7 @@ def graded_nms(
     while top and start < len(scores) and (going := np.flatnonzero(weights * scores[start] > cutoff)).size:
         end = start + np.count_nonzero(scores[start : start + batch] * weights.max() > cutoff)
         members = np.flatnonzero(alive[going, :end].any(0))
-        pairs = overlapping_pairs(corners.take(members, 0), thresholds[going].min())
+        pairs = _overlapping_pairs(corners.take(members, 0), thresholds[going].min())
         places = np.ix_(going, members)
         alive[places] = _survivors(alive[places], pairs, thresholds[going])
         weighted = weights[going, None] * scores[start:end]

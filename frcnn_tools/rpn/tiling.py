@@ -22,15 +22,17 @@ from .proposer import Proposals, Proposer
 from .scores import top_indices
 
 MIN_TILE = 32
+# A tile's short side over its long one. Models are made for a photo's shape, and would shrink a square further.
+TILE_SHAPE = 0.75
 OVERLAP = 0.25  # of a tile's side, at least
 COARSER = 2  # the tiles of each grid over those of the one before
 # For long images, in short sides.
 _LONG_TILE, _LONG_OVERLAP, _MOST_LONG_TILES = 1.5, 0.5, 16
 # A box this near a seam, in tile sides, is probably part of an object that another tile sees whole.
-CUT_MARGIN = 0.015
+CUT_MARGIN = 0.025
 CUT_WEIGHT = 0.2
 # For a box that a finer tile holds whole, and so sees better.
-COARSE_WEIGHT = 0.3
+COARSE_WEIGHT = 0.25
 _MOST_CANDIDATES = 500_000
 
 Span = tuple[int, int]
@@ -88,7 +90,6 @@ def _count(length: int, side: float, overlap: float) -> int:
 
 def _spans_of_side(length: int, side: int) -> list[Span]:
     """All of one length, which sets the scale; the overlap takes up the slack."""
-    side = min(side, length)
     starts = np.linspace(0, length - side, _count(length, side, OVERLAP * side)).round().astype(int).tolist()
     return [(start, start + side) for start in starts]
 
@@ -99,18 +100,27 @@ def _spans_of_overlap(length: int, count: int, overlap: float) -> list[Span]:
     return [(round(index * step), round((index + 1) * step + overlap)) for index in range(count)]
 
 
+def _tile_size(side: int, width: int, height: int) -> tuple[int, int]:
+    """A tile lies as the image does."""
+    if side >= max(width, height):
+        return width, height
+    short = min(round(TILE_SHAPE * side), width, height)
+    return (side, short) if width >= height else (short, side)
+
+
 def grids_of(side: int, width: int, height: int, keeps_scale: bool) -> list[Grid]:
-    """Tiles of `side` pixels, then coarser ones, and last the whole image."""
-    grids: list[Grid] = []
-    coarse = side
-    while True:
+    """Tiles with a long side of `side` pixels, then coarser ones, and last the whole image."""
+    long, sides = max(width, height), [side]
+    while sides[-1] < long:
+        coarser = COARSER * sides[-1]
         # Tiles nearly as large as the image would only repeat it.
-        coarse = max(width, height) if grids and max(width, height) < 1.5 * coarse else coarse
-        shrink = coarse / side if keeps_scale else 1
-        grids.append(Grid(_spans_of_side(width, coarse), _spans_of_side(height, coarse), shrink))
-        if coarse >= max(width, height):
-            return grids
-        coarse = round(coarse * COARSER)
+        sides.append(coarser if 1.5 * coarser <= long else long)
+    grids = []
+    for length in sides:
+        across, down = _tile_size(length, width, height)
+        shrink = length / side if keeps_scale else 1
+        grids.append(Grid(_spans_of_side(width, across), _spans_of_side(height, down), shrink))
+    return grids
 
 
 def own_grids(spec: Input, width: int, height: int) -> list[Grid]:
@@ -201,7 +211,7 @@ def as_proposals(corners: np.ndarray, scores: np.ndarray, size: tuple[int, int])
 
 
 class Tiled:
-    """Runs any method on tiles of `tile` pixels, and on coarser ones.
+    """Runs any method on tiles whose long side is `tile` pixels, and on coarser ones.
 
     All images share one pool of `workers` threads, so that one image or many keep them busy.
     """
@@ -235,10 +245,10 @@ class Tiled:
         return self
 
     def shrink_factor(self, width: int, height: int) -> float:
-        return self.method.shrink_factor(min(width, self.tile), min(height, self.tile))
+        return self.method.shrink_factor(*_tile_size(self.tile, width, height))
 
     def scale_needed(self, width: int, height: int) -> float:
-        return self.method.scale_needed(min(width, self.tile), min(height, self.tile))
+        return self.method.scale_needed(*_tile_size(self.tile, width, height))
 
     def _candidates(self, image: np.ndarray, size: tuple[int, int], stages: Stages) -> tuple[np.ndarray, np.ndarray]:
         grids = grids_of(self.tile, *size, self.method.keeps_scale)

@@ -62,11 +62,14 @@ def covers(spans, length):
     return (spans[0][0], spans[-1][1]) == (0, length) and all(one[1] > other[0] for one, other in pairwise(spans))
 
 
-@pytest.mark.parametrize("size", [(4000, 3000), (601, 600), (20_000, 40), (33, 5000)])
-def test_every_grid_covers_the_image_and_the_last_is_all_of_it(size):
+@pytest.mark.parametrize(
+    ("size", "tile_size"),
+    [((4000, 3000), (600, 450)), ((600, 601), (450, 600)), ((20_000, 40), (600, 40)), ((500, 590), (500, 590))],
+)
+def test_every_grid_covers_the_image_and_the_last_is_all_of_it(size, tile_size):
     grids = grids_of(600, *size, False)
     assert all(covers(grid.columns, size[0]) and covers(grid.rows, size[1]) for grid in grids)
-    assert {tile.size for tile in grids[0].tiles} == {(min(600, size[0]), min(600, size[1]))}
+    assert {tile.size for tile in grids[0].tiles} == {tile_size}
     assert grids[-1].tiles == [(0, 0, *size)]
 
 
@@ -136,7 +139,7 @@ def test_selective_search_ranks_an_object_above_empty_tiles():
 
 def test_tiles_lower_the_shrink_factor():
     net = load_model(bright_cells("m.onnx", short_side=320))
-    assert (net.shrink_factor(4800, 3200), Tiled(net, 640).shrink_factor(4800, 3200)) == (10, 2)
+    assert (net.shrink_factor(4800, 3200), Tiled(net, 640).shrink_factor(4800, 3200)) == pytest.approx((10, 1.5), 0.01)
     assert SelectiveSearch().shrink_factor(5000, 5000) == pytest.approx(10)
 
 
