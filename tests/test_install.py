@@ -15,4 +15,4 @@ def test_what_an_environment_has_stays_as_it_is():
     }
     pins = [item.split("==") for item in set(furnished) - set(bare)]
     assert len(pins) >= 2 and all(version(name) == pinned for name, pinned in pins)
-    assert "pi-heif>=1" in furnished
+    assert "pillow-heif>=1" in furnished

@@ -42,9 +42,9 @@ def _parsers(start: bytes, path: StrPath) -> Iterator[Callable[[IO[bytes]], Imag
         yield getattr(import_module(f"PIL.{name}ImagePlugin"), f"{name}ImageFile")
     if start[4:8] == b"ftyp" and start[8:12] in _HEIC_BRANDS:
         try:
-            from pi_heif import HeifImageFile
+            from pillow_heif import HeifImageFile
         except ImportError:
-            raise ImageError(f"{path}: reading HEIC needs an extra: pip install 'frcnn[heic]'") from None
+            raise ImageError(f"{path}: reading HEIC needs the extra heic: pip install pillow-heif") from None
         yield HeifImageFile
 
 

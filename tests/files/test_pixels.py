@@ -107,8 +107,8 @@ def test_heic_is_read_through_its_extra(monkeypatch):
     pixels = read_image(path)
     assert read_header(path)[:2] == pixels.shape[1::-1] == (48, 64)
     assert np.abs(pixels[[5, -5], 20] - np.array([[0, 0, 255], [255, 0, 0]])).max() < 8
-    monkeypatch.setitem(sys.modules, "pi_heif", None)
-    with pytest.raises(ImageError, match=r"turned\.heic: .*frcnn\[heic\]"):
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    with pytest.raises(ImageError, match=r"turned\.heic: .*pip install pillow-heif"):
         read_image(path)
 
 
