@@ -38,10 +38,13 @@ def _candidates(
     while True:
         best = top_indices(scores, count)
         starts, moves = anchors.take(best, 1).T, deltas.take(best, 1).T
-        corners = _clip(decode(starts, moves) if head.anchors else starts + moves * OUTWARDS, head, geometry.size)
+        decoded = decode(starts, moves) if head.anchors else starts + moves * OUTWARDS
+        corners = _clip(decoded, head, geometry.size)
         shortest = np.minimum(corners[:, 2] - corners[:, 0], corners[:, 3] - corners[:, 1])
         kept = np.flatnonzero((shortest >= min_size) & (shortest > 0))[:wanted]
         if not selection.min_size_first or len(kept) == wanted or len(best) == len(scores):
+            # A YOLO compares its boxes before it clips them.
+            corners = decoded if head.outputs == "yolo" else corners
             return corners.T.take(kept, 1).T, as_probabilities(scores[best[kept]], head.scores)
         count *= 4
 

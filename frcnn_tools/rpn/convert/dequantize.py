@@ -36,7 +36,8 @@ class _Rewriter:
     def __init__(self, graph: onnx.GraphProto) -> None:
         self.constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
         self.nodes: list[onnx.NodeProto] = []
-        self._now_float: set[str] = set()
+        # The scale and zero point by which each tensor that is now float was turned from levels into real numbers.
+        self._now_float: dict[str, tuple[float, float]] = {}
 
     def _constant(self, values: np.ndarray | float) -> str:
         name = f"float/constant{len(self.constants)}"
@@ -53,22 +54,26 @@ class _Rewriter:
 
     def _real(self, name: str, scale: str, zero: str = "", axis: int = 0) -> str:
         """The float tensor that an integer one stands for. With no `scale`, only its zero point is taken off."""
-        if name in self._now_float:
+        if name in self._now_float and scale not in self.constants:
             return name
         step, offset = self.constants[scale] if scale else np.ones(()), self._zero(zero).astype(np.float32)
         if name in self.constants:
             values = self.constants[name]
             return self._constant((values - _along(offset, axis, values.ndim)) * _along(step, axis, values.ndim))
-        # Integers that no operator made, such as the image's pixels.
-        shifted = self._add("Sub", [self._add("Cast", [name], to=onnx.TensorProto.FLOAT), self._constant(offset)])
-        return self._add("Mul", [shifted, self._constant(step)])
+        if self._now_float.get(name) == (step.item(), offset.item()):
+            return name
+        # These are integers that no operator made, such as pixels, or levels that a head reads by a scale of its own.
+        values = name if name in self._now_float else self._add("Cast", [name], to=onnx.TensorProto.FLOAT)
+        own_step, own_offset = self._now_float.get(name, (1, 0))
+        scaled = self._add("Mul", [values, self._constant(step / own_step)])
+        return self._add("Add", [scaled, self._constant((own_offset - offset) * step)])
 
     def _saturate(self, name: str, output: str, scale: str, zero: str = "") -> None:
         """The integers' range is more than rounding: the quantiser folds each ReLU into it."""
         step, offset = self.constants[scale].item(), self._zero(zero)
         bounds = np.iinfo(offset.dtype)
         low, high = (self._constant((end - offset.item()) * step) for end in (bounds.min, bounds.max))
-        self._now_float.add(self._add("Clip", [name, low, high], output))
+        self._now_float[self._add("Clip", [name, low, high], output)] = (step, offset.item())
 
     def _convolution(self, node: onnx.NodeProto) -> None:
         names = list(node.input)
@@ -102,7 +107,7 @@ class _Rewriter:
             self._saturate(result, output, *names[end : end + 2])
         elif operator == "DynamicQuantizeLinear":
             # With a scale of 1, the nodes that follow apply only the weights' scale.
-            self._now_float.add(self._add("Identity", names[:1], output))
+            self._now_float[self._add("Identity", names[:1], output)] = (1, 0)
             self._add("Identity", [self._constant(1)], node.output[1])
         elif operator in ("MatMulInteger", "ConvInteger"):
             zeros, axis = [*names, ""][2:4], -1 if operator == "MatMulInteger" else 0
@@ -110,8 +115,8 @@ class _Rewriter:
             self._add(operator.removesuffix("Integer"), operands, output, **_attributes(node))
         else:
             if operator in _MOVES_VALUES and names[0] in self._now_float:
-                self._now_float.update(node.output)
-            elif operator != "Shape" and self._now_float.intersection(names):
+                self._now_float |= dict.fromkeys(node.output, self._now_float[names[0]])
+            elif operator != "Shape" and self._now_float.keys() & names:
                 raise ValueError(f"its int8 operator {operator} has no float form here; give --model a float model")
             self.nodes.append(node)
 
