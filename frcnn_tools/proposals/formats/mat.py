@@ -9,7 +9,7 @@ import numpy as np
 
 from ...datasets.locate import image_stem
 from ...errors import FrcnnError
-from ...files.mat import write_cell_array
+from ...files.mat import read_cell_array, variable_names, write_cell_array
 from ..record import ProposalRecord, StoredProposals, ranked
 from .rows import Row
 from .table import Stored
@@ -36,23 +36,36 @@ def _name(item: Any, path: Path) -> str | int:
     raise FrcnnError(f"{path}: `images` must hold a name or a whole number for each image")
 
 
-def read(stored: Stored) -> Iterator[ProposalRecord]:
+def _names(path: Path) -> list[str | int]:
     from scipy.io import loadmat
 
-    path = stored.path
     try:
-        variables = loadmat(path, variable_names=["boxes", "images"])
-    except NotImplementedError:
-        raise FrcnnError(f"{path} is a MATLAB 7.3 file; save it again with -v7") from None
+        images = loadmat(path, appendmat=False, variable_names=["images"])["images"]
     except Exception as error:  # Damaged files raise almost anything.
-        raise FrcnnError(f"{path}: not a readable MAT-file: {error}") from None
-    cells = variables.get("boxes")
-    if not isinstance(cells, np.ndarray) or cells.dtype != object:
-        raise FrcnnError(f"{path}: expected a cell array named boxes, with one (N, 4) matrix for each image")
-    names = [_name(item, path) for item in np.ravel(variables.get("images", []))]
-    if names and len(names) != cells.size:
-        raise FrcnnError(f"{path}: `images` names {len(names):,} images, but `boxes` has {cells.size:,} cells")
-    for index, cell in enumerate(cells.ravel()):
+        raise FrcnnError(f"{path}: its `images` cannot be read: {error}") from None
+    return [_name(item, path) for item in np.ravel(images, "F")]
+
+
+def _compact(matrix: np.ndarray) -> np.ndarray:
+    """In about the room that it takes in a compressed file."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        whole = matrix.astype(np.uint16)
+        return whole if (whole == matrix).all() else matrix.astype(np.float32)
+
+
+def read(stored: Stored) -> Iterator[ProposalRecord]:
+    path = stored.path
+    if stored.start.startswith(b"MATLAB 7.3"):
+        raise FrcnnError(f"{path} is a MATLAB 7.3 file; save it again with -v7")
+    try:
+        with open(path, "rb") as file:
+            cells = list(map(_compact, read_cell_array(file, "boxes")))
+            names = _names(path) if "images" in variable_names(file) else []
+    except ValueError as error:
+        raise FrcnnError(f"{path}: expected a MAT-file with a matrix of boxes for each image, but {error}") from None
+    if names and len(names) != len(cells):
+        raise FrcnnError(f"{path}: `images` names {len(names):,} images, but `boxes` has {len(cells):,} cells")
+    for index, cell in enumerate(cells):
         load, name = partial(_load, cell, f"{path}: cell {index + 1}"), names[index] if names else None
         if isinstance(name, str) and image_stem(name) != name:
             yield ProposalRecord(load, image_stem(name), name)
