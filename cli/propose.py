@@ -44,8 +44,8 @@ class _Display:
     def start(self, report: "ProposeReport") -> None:
         if self._resume:
             say(f"resuming after {report.kept} of {report.images} images")
-        if report.is_comparing:
-            say(f"{self._output} is finished, but its format records no settings; making it again to compare")
+        if report.redo:
+            say(f"making all of {self._output} again: {report.redo.value}")
         if not is_standard_stream(self._output):
             self._stack.enter_context(resumable())
         self.progress = self._stack.enter_context(Progress("im_proposals", "image", report.images, report.kept))

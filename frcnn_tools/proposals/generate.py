@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from .. import limits
 from ..datasets.entry import Entry
-from ..errors import FrcnnError, SettingError
+from ..errors import FrcnnError
 from ..files.images import as_bgr, read_reduced
 from ..files.paths import StrPath
 from ..rpn.proposer import DEFAULT_TOP, Proposals, Proposer
 from ..rpn.tiling import Tiled
 from ..runs.parallel import ordered_map
 from ..timer import Stages
+from .record import require_valid_top
 
 ImageLike = np.ndarray | Image.Image | StrPath | Entry
 
@@ -30,8 +30,7 @@ class Proposed(NamedTuple):
 def _validate(net: Proposer, top: int) -> None:
     if not hasattr(net, "propose"):
         raise FrcnnError(f"expected a model from load_model, or a SelectiveSearch(), found {net!r:.60}")
-    if not isinstance(top, int | np.integer) or not 1 <= top <= limits.MAX_PROPOSALS:
-        raise SettingError(f"top must be a whole number from 1 to {limits.MAX_PROPOSALS:,}, not {top!r}")
+    require_valid_top(top)
 
 
 def propose_image(net: Proposer, image: ImageLike, top: int, ignore_exif: bool, stages: Stages) -> Proposed:

@@ -12,7 +12,7 @@ from ..boxes import SIZES, iou, neighbourhoods, size_groups, validated_boxes
 from ..datasets.entry import Dataset, Entry
 from ..errors import FrcnnError, SettingError, counted
 from ..rpn.proposer import Proposals
-from .record import split_pair
+from .record import ranked, split_pair
 
 THRESHOLDS = np.arange(50, 100, 5) / 100
 DEFAULT_TOPS = (10, 100, 300)
@@ -131,7 +131,8 @@ def _paired(proposals: Iterable[Any], entries: Iterable[Entry]) -> Iterator[tupl
         if count > len(plain):
             raise FrcnnError(f"there are proposals for more than the roidb's {counted(len(plain), 'image')}")
         entry = plain[count - 1]
-        yield validated_boxes(split_pair(item)[0], f"the proposals for {entry.name}"), entry
+        where, (boxes, scores) = f"the proposals for {entry.name}", split_pair(item)
+        yield validated_boxes(boxes if scores is None else ranked(boxes, scores, where).boxes, where), entry
     if count < len(plain):
         raise FrcnnError(f"there are proposals for {counted(count, 'image')}, but the roidb has {len(plain):,}")
 
@@ -146,8 +147,8 @@ def evaluate_recall(
 ) -> dict[int, RecallFigures]:
     """`frcnn recall --json`'s figures for each of `tops`.
 
-    `boxes` has each plain entry's boxes (P, 4), best first, or its `(boxes, scores)`. `by_class` adds each class's
-    figures under "classes", named by `classes` (the background first), or else by the Dataset that `entries` is.
+    `boxes` has each plain entry's boxes (P, 4), best first, or its `(boxes, scores)` in any order. `by_class` adds each
+    class's figures under "classes", named by `classes` (the background first), or else by `entries`, a Dataset.
     """
     tops = list(tops) if isinstance(tops, Iterable) else []
     if not tops or not all(isinstance(top, Integral) and top > 0 for top in tops):

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import limits
 from ..boxes import as_boxes, validated_boxes
-from ..errors import FrcnnError
+from ..errors import FrcnnError, SettingError
 
 
 class StoredProposals(NamedTuple):
@@ -37,6 +38,11 @@ class ProposalRecord:
     written_ns: int = 0  # when their file was written
 
 
+def require_valid_top(top: object) -> None:
+    if not (isinstance(top, Integral) and 1 <= int(top) <= limits.MAX_PROPOSALS):
+        raise SettingError(f"top must be a whole number from 1 to {limits.MAX_PROPOSALS:,}, not {top!r}")
+
+
 def ranked(boxes: Any, scores: Any, where: str) -> StoredProposals:
     """Arrays from a file, sorted by any scores; equal ones keep their order. A fifth column is the score."""
     try:
@@ -48,7 +54,8 @@ def ranked(boxes: Any, scores: Any, where: str) -> StoredProposals:
     if table.shape[1:] == (5,) and scores is None and ((table[:, 4] >= 0) & (table[:, 4] <= 1)).all():
         table, scores = table[:, :4], table[:, 4]
     if table.size and table.shape[1:] != (4,):
-        raise FrcnnError(f"{where}: its boxes have shape {table.shape}, not (N, 4)")
+        hint = "; a fifth column must be a score from 0 to 1" if table.shape[1:] == (5,) else ""
+        raise FrcnnError(f"{where}: its boxes have shape {table.shape}, not (N, 4){hint}")
     table = as_boxes(table)
     if len(table) > limits.MAX_PROPOSALS:
         raise FrcnnError(f"{where}: {len(table):,} boxes are over the limit of {limits.MAX_PROPOSALS:,} an image")

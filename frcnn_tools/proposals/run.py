@@ -24,10 +24,11 @@ from ..runs.shards import forget_shard, note_shard
 from ..timer import Stages
 from .formats.table import JSONL, format_for, is_standard_stream
 from .job import ProposeJob
+from .record import require_valid_top
 from .selective_search import SelectiveSearch
 from .sources import Source, Survey, find_sources
-from .store import ResultStore, require_nameable, write_lines
-from .write import folder_of, require_valid_top, standard_output
+from .store import Redo, ResultStore, require_nameable, write_lines
+from .write import folder_of, standard_output
 
 # Past this, an object of a few dozen pixels is too small for a network to see.
 MUCH_SHRUNK = 8
@@ -43,7 +44,7 @@ class ProposeReport:
     made: int = 0
     skipped: list[str] = field(default_factory=list)  # each bad image, with the cause
     much_shrunk: int = 0  # of those made, how many the method shrank more than MUCH_SHRUNK times
-    is_comparing: bool = False  # the output is finished, and is made again only to be compared
+    redo: Redo | None = None  # why the results of an earlier run could not be kept
 
     @property
     def warnings(self) -> list[str]:
@@ -148,6 +149,7 @@ def propose_to_file(
     job, report = ProposeJob(net, int(top), folder_of(output), net.meta), ProposeReport(len(own), survey)
 
     if is_standard_stream(output):
+        require_nameable(own, chosen, job.folder)
         with standard_output(chosen) as file, closing(_lines(job, own, report, watcher, workers, scheduler)) as lines:
             write_lines(lines, own, chosen, file, job.folder)
         return report
@@ -158,11 +160,12 @@ def propose_to_file(
     store = ResultStore(path, chosen, job, own)
     with store.open(everything, resume, force, workers):
         require_nameable(own, chosen, job.folder)
-        report.kept, report.is_comparing = store.kept, store.is_comparing
+        report.kept, report.redo = store.kept, store.redo
         with closing(_lines(job, store.remaining(), report, watcher, workers, scheduler)) as lines:
             store.save(lines)
         forget_shard(path)
         if part.total > 1:
-            work = digest(list(map(os.path.abspath, arguments)), split, job.meta(ignore_exif))
+            places = [os.path.abspath(place) for place in (*arguments, images, image_list) if place]
+            work = digest(places, split, job.meta(ignore_exif))
             note_shard(path, part, work, digest_all(source.id for source in everything))
     return report

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import repeat
 from operator import attrgetter
+from pathlib import Path
 from typing import NamedTuple
 
 from ..datasets.entry import DatasetOptions
@@ -79,7 +80,8 @@ _READERS = {
 
 def _of_arguments(arguments: Sequence[StrPath], options: DatasetOptions, survey: Survey) -> Iterator[Source]:
     for argument in arguments:
-        kind = PathKind.IMAGE_LIST if is_standard_stream(argument) else kind_of(argument, options)
+        is_pipe = is_standard_stream(argument) or Path(argument).is_fifo()
+        kind = PathKind.IMAGE_LIST if is_pipe else kind_of(argument, options)
         found = _READERS[kind](argument, options, survey)
         if (first := next(found, None)) is None:
             name = "stdin" if is_standard_stream(argument) else argument

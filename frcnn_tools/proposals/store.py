@@ -1,10 +1,10 @@
 """Where `frcnn propose` keeps its results: a hidden journal, which a killed run can resume, and then the output."""
 
-import filecmp
 import os
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from enum import Enum
 from functools import cache, partial
 from itertools import repeat
 from pathlib import Path
@@ -16,9 +16,9 @@ from ..errors import FrcnnError
 from ..files.locks import locked
 from ..files.outputs import hidden_sibling, whole_file
 from ..runs.resume import Found, Journal, cannot_resume, may_reuse
-from .earlier import EarlierResults, Place
+from .earlier import EarlierResults, Place, loss_by_replacing
 from .formats.jsonl import Line, parse_proposals
-from .formats.table import JSONL, Format
+from .formats.table import JSONL, Format, Stored, format_of
 from .job import ProposeJob
 from .record import ProposalRecord
 from .sources import Source
@@ -47,6 +47,13 @@ def require_nameable(sources: Sequence[Source], format: Format, folder: str) -> 
             write_lines(repeat(b"", len(sources)), sources, format, nowhere, folder)
 
 
+class Redo(Enum):
+    """Why a resumed run cannot keep what it found."""
+
+    NO_FINGERPRINTS = "it is from an earlier frcnn, which stored no fingerprints"
+    OTHER_FORMAT = "its format stores no fingerprints"
+
+
 class ResultStore:
     """Use as: `with store.open(...)`, then `store.save` a line for each of `store.remaining()`."""
 
@@ -57,19 +64,28 @@ class ResultStore:
         self._comparison = Journal(hidden_sibling(output, "again"))
         self._places: list[Place | None] = []  # for each source; empty unless the run is resumed
         self.kept = 0
-        # A finished file in a format that records no settings is being made again, only to be compared.
-        self.is_comparing = False
+        self.redo: Redo | None = None
+        # The output may be another job's, so it is replaced only if all its proposals are made again.
+        self._is_comparing = False
 
     def _take_over(self, found: Found, all_sources: Sequence[Source], force: bool, workers: int | None) -> None:
         files = [self._output, self._journal.path] if self._format is JSONL else [self._journal.path]
         earlier = EarlierResults(files, self._job)
         latest = self._journal.path if found is Found.UNFINISHED else self._output
-        if not force and earlier.has_other_settings(latest, self._sources):
-            raise cannot_resume(self._output, "the model or settings have changed")
+        if not force and (obstacle := earlier.obstacle(latest, self._sources)):
+            raise cannot_resume(self._output, obstacle)
         self._places = earlier.places(self._sources, workers)
         if not force and (loss := earlier.loss(all_sources)):
             raise cannot_resume(self._output, loss)
         self.kept = len(self._places) - self._places.count(None)
+        if earlier.lacks_fingerprints:
+            self.redo = Redo.NO_FINGERPRINTS
+
+    def _require_same_format(self) -> None:
+        with suppress(FrcnnError):
+            if format_of(Stored(self._output)) is self._format:
+                return
+        raise cannot_resume(self._output, f"it is not a {self._format.name} file")
 
     @contextmanager
     def open(self, all_sources: Sequence[Source], resume: bool, force: bool, workers: int | None) -> Iterator[None]:
@@ -78,12 +94,20 @@ class ResultStore:
             self._comparison.remove()
             found = Found.FINISHED if self._output.exists() else Found.NOTHING
             found = found if self._journal.is_empty() else Found.UNFINISHED
+            # Before 0.4.0, this stood beside a journal whose lines have no fingerprints.
+            old_stamp = hidden_sibling(self._output, "run")
             if not may_reuse(self._output, found, resume=resume, force=force):
                 self._journal.remove()
+            elif found is Found.UNFINISHED and old_stamp.exists():
+                self._journal.remove()
+                self.redo = Redo.NO_FINGERPRINTS
             elif found is Found.FINISHED and self._format is not JSONL:
-                self.is_comparing = not force
+                if not force:
+                    self._require_same_format()
+                self.redo, self._is_comparing = Redo.OTHER_FORMAT, not force
             else:
                 self._take_over(found, all_sources, force, workers)
+            old_stamp.unlink(missing_ok=True)
             try:
                 yield
             finally:
@@ -109,7 +133,7 @@ class ResultStore:
 
     def save(self, lines: Iterable[bytes]) -> None:
         """Takes a line for each remaining source, empty for one that was skipped, and then publishes the output."""
-        journal = self._comparison if self.is_comparing else self._journal
+        journal = self._comparison if self._is_comparing else self._journal
         with journal.appending() as append:
             offsets = array("q", (append(line) if line else -1 for line in lines))
         if self._sources and not self.kept and max(offsets) < 0:
@@ -121,6 +145,6 @@ class ResultStore:
         with whole_file(self._output) as file:
             write_lines(lines, self._sources, self._format, file, self._job.folder)
             file.flush()
-            if self.is_comparing and not filecmp.cmp(file.name, self._output, shallow=False):
-                raise cannot_resume(self._output, "the images, model or settings have changed")
+            if self._is_comparing and (loss := loss_by_replacing(self._output, Path(file.name))):
+                raise cannot_resume(self._output, loss)
         journal.remove()

@@ -9,10 +9,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
-from numbers import Integral
 from typing import Any, BinaryIO
 
-from .. import limits
 from ..datasets.entry import Entry
 from ..datasets.locate import ids_below_common_folder
 from ..errors import FrcnnError, SettingError
@@ -20,19 +18,15 @@ from ..files.images import read_header
 from ..files.outputs import Inputs, new_file
 from ..files.paths import StrPath, real_parent
 from ..rpn.scores import scores_by_rank
+from .formats.jsonl import folder_of_stream
 from .formats.rows import Row
 from .formats.table import JSONL, Format, format_for, is_standard_stream
-from .record import ProposalRecord, load_validated, ranked, split_pair
-
-
-def require_valid_top(top: object) -> None:
-    if not (isinstance(top, Integral) and 1 <= int(top) <= limits.MAX_PROPOSALS):
-        raise SettingError(f"top must be a whole number from 1 to {limits.MAX_PROPOSALS:,}, not {top!r}")
+from .record import ProposalRecord, load_validated, ranked, require_valid_top, split_pair
 
 
 def folder_of(output: StrPath) -> str:
     """The real folder that the paths in the output start from."""
-    return os.getcwd() if is_standard_stream(output) else real_parent(output)
+    return folder_of_stream(sys.stdout.buffer) if is_standard_stream(output) else real_parent(output)
 
 
 def write_records(

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from distributed import LocalCluster
 
+from frcnn_tools import write_proposals
 from frcnn_tools.runs import cluster
 from helpers import COMMAND, folder_bytes, labelled_folder, run, write_text
 
@@ -116,11 +117,12 @@ def test_resuming_a_finished_run_changes_nothing(job):
 
 
 def test_a_killed_comparison_cannot_replace_the_file():
-    write_text("out/p", "precious")
+    write_proposals([[[1, 2, 3, 4]]], "out/p", "mat")
+    precious = folder_bytes("out")
     with under_way(MAT, "--resume"):
         pass
-    assert "have changed" in run(*MAT.to("out"), "--resume", status=1).stderr
-    assert folder_bytes("out") == {"p": b"precious"}
+    assert "were not made again" in run(*MAT.to("out"), "--resume", status=1).stderr
+    assert folder_bytes("out") == precious
 
 
 def test_a_resumed_run_remembers_skipped_images():

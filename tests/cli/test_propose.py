@@ -2,6 +2,7 @@ import os
 import pty
 import re
 import subprocess
+import sys
 import termios
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from PIL import Image
 from frcnn_cli.main import frcnn
 from frcnn_tools import im_proposals, imdb_proposals, load_model, read_image, read_proposals
 from frcnn_tools.boxes import as_boxes, iou
-from helpers import COMMAND, read_lines, run, save_graph, write_image, write_text
+from helpers import COMMAND, read_lines, run, save_graph, write_image, write_lines, write_text
 
 
 def test_the_file(data):
@@ -226,6 +227,17 @@ def test_pipes(data):
     assert not Path("-").exists()
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux says where a stream leads")
+def test_a_redirected_stream_has_the_paths_of_its_file(data):
+    os.mkdir("out")
+    with open("out/p.jsonl", "wb") as file:
+        subprocess.run([*COMMAND, "propose", "/dev/stdin", "-o", "-"], input=b"data/a.jpg", stdout=file, check=True)
+    assert read_lines("out/p.jsonl")[0]["image"] == "../data/a.jpg"
+    with open("out/p.jsonl", "rb") as file:
+        subprocess.run([*COMMAND, "convert", "-", "-o", "proposals.jsonl"], stdin=file, check=True)
+    assert read_lines()[0]["image"] == "data/a.jpg"
+
+
 def test_a_closed_pipe_ends_quietly(data):
     command = [*COMMAND, "propose", data, "-o", "-", "-q"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
@@ -253,7 +265,10 @@ def test_no_input_is_replaced(data):
     run("propose", data, "--top", 1)
     write_text("list.txt", "data/a.jpg")
     write_text("my.yml", "RNG_SEED: 1")
+    image = {"id": 1, "file_name": "data/a.jpg", "width": 200, "height": 100}
+    write_lines("coco.json", [{"images": [image], "annotations": [], "categories": [{"id": 1, "name": "dog"}]}])
     for *command, output in (
+        ["propose", "coco.json", "--format", "coco", "-o", "coco.json"],
         ["propose", data, "--format", "coco", "-o", "data/b.jpg"],
         ["propose", "list.txt", "--format", "jsonl", "-o", "list.txt"],
         ["propose", data, "--cfg", "my.yml", "--format", "jsonl", "-o", "my.yml"],

@@ -3,6 +3,7 @@ import os
 import pickle
 import shutil
 import sys
+import time
 import tracemalloc
 from pathlib import Path
 from types import ModuleType
@@ -212,6 +213,34 @@ def test_a_mat_files_images_decide(data, names):
         merged(data, "p.mat")
 
 
+@pytest.mark.parametrize("compressed", [False, True])
+def test_mat_cells_of_every_type(compressed):
+    whole = [np.array([[1, 2, 3, 4]], dtype) for dtype in ("u1", "i2", "u4", "i8", "f4", "f8")]
+    matrices = cells(*whole, [], [[1, 1.5, 70_000, 4]] * 2)
+    scipy.io.savemat("p.mat", {"a": {"b": "c"}, "boxes": matrices[:, None], "z": 1}, do_compression=compressed)
+    found = [record.load().boxes.tolist() for record in read_proposals("p.mat")]
+    assert found == [*[[[1, 0, 3, 2]]] * 6, [], [[0.5, 0, 3, 69_999]] * 2]
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_a_mat_file_that_was_cut_is_refused(compressed):
+    scipy.io.savemat("p.mat", {"boxes": cells(BOXES, [], BOXES)}, do_compression=compressed)
+    content = Path("p.mat").read_bytes()
+    for length in range(6, len(content)):
+        Path("p.mat").write_bytes(content[:length])
+        with pytest.raises(FrcnnError, match="expected a MAT-file"):
+            list(read_proposals("p.mat"))
+
+
+@pytest.mark.parametrize(
+    ("boxes", "message"), [(np.ones((2, 4)), "no cell array"), (cells("a", BOXES), "real numbers")]
+)
+def test_a_mat_file_of_something_else(boxes, message):
+    scipy.io.savemat("p.mat", {"boxes": boxes})
+    with pytest.raises(FrcnnError, match=message):
+        list(read_proposals("p.mat"))
+
+
 def test_a_mat_file_stays_within_matlabs_limit(monkeypatch):
     assert mat.MAX_BYTES < 2**31
     monkeypatch.setattr(mat, "MAX_BYTES", 100)
@@ -259,19 +288,22 @@ def test_coco_results_are_cut_only_between_results(monkeypatch):
         read_proposals(write_text("p.json", json.dumps(results)[:-1]))
 
 
-@pytest.mark.parametrize("kind", ["coco", "mat", "detectron", 2, 4, 5])
+@pytest.mark.parametrize("kind", ["coco", "mat", "compressed mat", "detectron", 2, 4, 5])
 def test_other_tools_files_take_less_than_twice_their_size(kind):
     rng = np.random.default_rng(0)
     images = [np.sort(rng.integers(0, 500, (1000, 4))).astype(np.float32) for _ in range(50)]
     if isinstance(kind, int):
         Path("file").write_bytes(pickle.dumps(images, kind))
+    elif kind == "compressed mat":
+        matrices = cells(*(boxes.astype(float) for boxes in images * 4), [])
+        scipy.io.savemat("file", {"boxes": matrices}, appendmat=False, do_compression=True)
     else:
         write_proposals([ProposalRecord(lambda b=b: (b, None), id) for id, b in enumerate(images)], "file", kind)
     tracemalloc.start()
     count = sum(len(record.load().boxes) for record in list(read_proposals("file")))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert count == 50_000 and peak < 1.5 * os.path.getsize("file")
+    assert count >= 50_000 and peak < 1.5 * os.path.getsize("file")
 
 
 def test_the_library_writes_what_the_command_does(data):
@@ -309,6 +341,14 @@ def test_proposals_join_only_the_pixels_they_were_made_from(data, suffix):
         ["convert", "proposals.jsonl", "-o", "p.mat", "--dataset", data],
     ):
         assert f"b.{suffix}: it is not the file that its proposals were made from" in run(*command, status=1).stderr
+
+
+def test_a_photo_that_was_turned_in_place_is_noticed_through_a_newer_file(data):
+    length = write_image("data/b.jpg", orientation=1).stat().st_size
+    run("propose", data, "--top", 3)
+    assert write_image("data/b.jpg", orientation=3).stat().st_size == length
+    os.utime("proposals.jsonl", (later := time.time() + 60, later))
+    assert "b.jpg: it is not the file" in run("recall", "proposals.jsonl", data, status=1).stderr
 
 
 def test_another_exif_choice_matters_only_for_a_turned_image(data):

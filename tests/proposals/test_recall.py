@@ -52,6 +52,11 @@ def test_library_takes_arrays_lists_and_pairs(data):
     assert evaluate_recall(pairs, roidb[:], [2], by_class=True, classes=roidb.classes) == figures
 
 
+def test_library_ranks_by_the_scores(data):
+    pair = ([[0, 0, 5, 5], [10, 20, 59, 69]], [0.1, 0.9])
+    assert evaluate_recall([pair], load_roidb(data)[:1], [1])[1]["ar"] == 1
+
+
 @pytest.mark.parametrize(
     ("boxes", "tops", "message"),
     [
@@ -98,6 +103,17 @@ def test_figures(data, proposals):
         "75.0",
         "0.0",
     ]
+
+
+def test_by_class(data, proposals):
+    rows = run("recall", proposals, data, "--top", "1,2", "--by-class").stdout.splitlines()[-3:]
+    assert {row.split()[-1]: row.split()[:2] for row in rows} == {
+        "cat": ["1", "50.0"],
+        "dog": ["1", "100.0"],
+        "person": ["1", "0.0"],
+    }
+    figures = json.loads(run("recall", proposals, data, "--top", "1,2", "--by-class", "--json").stdout)
+    assert [figures[top]["classes"]["dog"]["ar"] for top in "12"] == [0.3, 1]
 
 
 def test_plot_of_several_files(data, proposals):

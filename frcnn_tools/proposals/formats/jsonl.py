@@ -40,6 +40,10 @@ class Line(msgspec.Struct, kw_only=True, omit_defaults=True):
     # JSON holds only Unicode. Where a file's name is not UTF-8, `image` and `id` are percent-encoded.
     quoted: bool = False
 
+    @property
+    def ignores_exif(self) -> bool:
+        return bool(self.meta and self.meta.get("ignore_exif"))
+
     def _unquoted(self, text: str) -> str:
         return unquote(text, errors="surrogateescape") if self.quoted else text
 
@@ -113,10 +117,20 @@ def _lines(file: BinaryIO, name: object) -> Iterator[tuple[int, int, bytes, Line
         offset += len(text)
 
 
+def folder_of_stream(stream: BinaryIO) -> str:
+    """Where its paths start: beside the file that the shell redirected it to or from, or in the working folder."""
+    try:
+        path = os.readlink(f"/proc/self/fd/{stream.fileno()}")
+    except OSError:
+        return os.getcwd()
+    return os.path.dirname(path) if os.path.isfile(path) else os.getcwd()
+
+
 def read_pipe(file: BinaryIO, name: str) -> Iterator[ProposalRecord]:
-    """A pipe cannot be read twice, so each record keeps its text. Paths start from the working folder."""
+    """A pipe cannot be read twice, so each record keeps its text."""
+    folder = folder_of_stream(file)
     for number, _, text, line in _lines(file, name):
-        yield line.record(partial(parse_proposals, text, f"{name}: line {number}"), os.getcwd())
+        yield line.record(partial(parse_proposals, text, f"{name}: line {number}"), folder)
 
 
 def read_named_pipe(path: Path) -> Iterator[ProposalRecord]:

@@ -97,6 +97,13 @@ def format_for(output: "StrPath | None", name: str | None = None) -> Format:
     raise SettingError(f"{output}: end the name in .jsonl, or say what to write with --format: {listed(offer)}")
 
 
+def format_of(stored: Stored) -> Format:
+    for format in FORMATS.values():
+        if format.module.recognises(stored):
+            return format
+    raise FrcnnError(f"{stored.path}: not a proposals file; the formats are {listed(FORMATS)}")
+
+
 def read_proposals(location: "StrPath") -> Iterator["ProposalRecord"]:
     """Each image's record, from a file of any format, or from JSON lines on stdin for "-". Its content decides."""
     from .jsonl import read_named_pipe, read_pipe
@@ -108,7 +115,4 @@ def read_proposals(location: "StrPath") -> Iterator["ProposalRecord"]:
     if Path(location).is_fifo():
         return read_named_pipe(Path(location))
     stored = Stored(Path(location))
-    for format in FORMATS.values():
-        if format.module.recognises(stored):
-            return format.module.read(stored)
-    raise FrcnnError(f"{location}: not a proposals file; the formats are {listed(FORMATS)}")
+    return format_of(stored).module.read(stored)
