@@ -8,6 +8,7 @@ import os
 import struct
 import zipfile
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import BinaryIO
 
 import numpy as np
@@ -24,15 +25,19 @@ _LONGEST_HEADER = 4096
 _DAMAGE = (zipfile.BadZipFile, struct.error, ValueError, TypeError, NotImplementedError)
 
 
+@lru_cache(maxsize=1024)
+def _npy_header(dtype: np.dtype, shape: tuple[int, ...]) -> bytes:
+    stream = io.BytesIO()
+    np.lib.format.write_array_header_1_0(stream, {"descr": dtype.str, "fortran_order": False, "shape": shape})
+    return stream.getvalue()
+
+
 def write_npz(file: BinaryIO, arrays: Mapping[str, np.ndarray], comment: bytes = b"") -> None:
     """`comment` is the ZIP archive's own, which NumPy passes over."""
     directory, offset = b"", 0
     for key, array in arrays.items():
         data = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
-        stream = io.BytesIO()
-        description = {"descr": array.dtype.str, "fortran_order": False, "shape": array.shape}
-        np.lib.format.write_array_header_1_0(stream, description)
-        name, header = f"{key}.npy".encode(), stream.getvalue()
+        name, header = f"{key}.npy".encode(), _npy_header(array.dtype, array.shape)
         size = len(header) + len(data)
         shared = struct.pack(
             "<5H3I2H", _VERSION, 0, 0, 0, _FIRST_OF_1980, crc32(data, crc32(header)), size, size, len(name), 0

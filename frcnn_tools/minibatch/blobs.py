@@ -54,14 +54,15 @@ def _image_blobs(images: Sequence[np.ndarray], scales: Sequence[float], config: 
     sizes = [(image.shape[1], image.shape[0]) for image in images]
     keeps_means = dtype is Dtype.UINT8
     data = np.empty(data_shape(sizes, scales), np.uint8 if keeps_means else np.float32)
-    # Either way, the padding is as near to zero as can be once the means are off.
-    padding = np.clip(np.round(config.pixel_means), 0, 255) if keeps_means else np.zeros(3)
-    padding_row = np.tile(padding.astype(data.dtype), (data.shape[2], 1))
     info = []
     for slot, image, size, scale in zip(data, images, sizes, scales, strict=True):
         width, height = scaled_size(*size, scale)
         resize_by(image if keeps_means else subtract_means(image, config.pixel_means), scale, slot[:height, :width])
-        slot[height:], slot[:height, width:] = padding_row, padding_row[width:]
+        if (height, width) != slot.shape[:2]:
+            # Either way, the padding is as near to zero as can be once the means are off.
+            color = np.clip(np.round(config.pixel_means), 0, 255) if keeps_means else np.zeros(3)
+            row = np.tile(color.astype(data.dtype), (slot.shape[1], 1))
+            slot[height:], slot[:height, width:] = row, row[width:]
         info.append((height, width, scale))
     return {"data": data.astype(dtype.value, copy=False), "im_info": np.array(info, np.float32)}
 

@@ -79,6 +79,12 @@ class BatchBuilder:
     dtype: Dtype
     anchor_targets: bool
 
+    @property
+    def is_random(self) -> bool:
+        """Whether a batch's random stream affects its blobs."""
+        config = self.config
+        return self.anchor_targets or not config.has_rpn or len(config.scales) > 1 or config.random_downsample
+
     def scales(self, plan: Plan) -> list[float]:
         """The factor by which each image will be resized."""
         return draw_scales(plan.sizes, self.config, batch_rng(self.seed, plan.number))

@@ -3,6 +3,7 @@
 So a file shows by itself that we wrote it and whether it is still right, with no record for shards to share.
 """
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,15 +30,13 @@ class Stamper:
         return cls(build, digest(outline.settings, *(() if build.config.has_rpn else build.normalization)))
 
     def __call__(self, plan: Plan, fingerprint_of: Callable[[str], str | None] = fingerprint) -> bytes:
-        # A batch that samples nothing is the same at any place in the dump.
-        samples = self.build.anchor_targets or not self.build.config.has_rpn
         members = [
-            (Path(entry.image_path).name, fingerprint_of(entry.image_path), entry_digest(entry), to_mirror)
+            (os.path.basename(entry.image_path), fingerprint_of(entry.image_path), entry_digest(entry), to_mirror)
             for entry, to_mirror in plan.members
         ]
-        return (
-            _PREFIX + digest(self.settings_digest, samples and plan.number, self.build.scales(plan), members).encode()
-        )
+        # A batch that leaves nothing to chance is the same at any place in the dump.
+        place = plan.number if self.build.is_random else None
+        return _PREFIX + digest(self.settings_digest, place, members).encode()
 
 
 def read_stamp(path: Path) -> bytes | None:

@@ -15,8 +15,8 @@ DOG = [("dog", 1, 1, 50, 50)]
 SMALL = ["--set", "TRAIN.SCALES=50"]
 
 
-def dump(source="data", output="out", resume=False, shard=(0, 1), **options):
-    batches = Minibatches(load_roidb(source), {"TRAIN.SCALES": 50, "ANCHOR_SIZES": 16}, **options)
+def dump(source="data", output="out", resume=False, shard=(0, 1), keys=None, **options):
+    batches = Minibatches(load_roidb(source), {"TRAIN.SCALES": 50, "ANCHOR_SIZES": 16} | (keys or {}), **options)
     return write_minibatches(batches, output, resume=resume, shard=shard)
 
 
@@ -55,10 +55,19 @@ def test_added_and_removed_images_move_the_other_batches(data):
     assert redone_by_resuming(epochs=2) == 0
 
 
-def test_a_batch_that_samples_is_not_moved(data):
-    dump(anchor_targets=True, shuffle=False)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"anchor_targets": True},
+        {"keys": {"TRAIN.SCALES": [40, 50]}},
+        {"keys": {"TRAIN.RANDOM_DOWNSAMPLE": True}},
+        {"keys": {"TRAIN.HAS_RPN": False, "TRAIN.IMS_PER_BATCH": 1}},
+    ],
+)
+def test_a_random_batch_is_not_moved(data, options):
+    dump(shuffle=False, **options)
     labelled_folder("data", {"z": DOG})
-    assert redone_by_resuming(anchor_targets=True, shuffle=False) == 5
+    assert redone_by_resuming(shuffle=False, **options) == 5
 
 
 def test_repairing_the_image_that_stopped_a_dump(data):
