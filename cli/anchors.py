@@ -45,7 +45,7 @@ def _print_advice(report: "AnchorReport") -> None:
         pixels = (suggested.config.max_size / current.config.max_size) ** 2
         show(f"The objects are too small at the current scale; the suggested one has {pixels:.3g} times the pixels.")
     show(f"\nfrcnn:\n  {suggested.flags}")
-    show(f"torchvision, as arguments of a model such as fasterrcnn_resnet50_fpn:\n  {suggested.torchvision}")
+    show(f"torchvision, as arguments of fasterrcnn_resnet50_fpn with weights=None:\n  {suggested.torchvision}")
     show(f"Detectron2, for a model with an RPN input of stride {suggested.stride} or less (the FPN models have 4):")
     for key, value in suggested.detectron2.items():
         show(f"  cfg.{key} = {value}")

@@ -72,7 +72,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     test_rpn_min_size: Annotated[float, Meta(ge=0)] | None = None
     test_rpn_score_thresh: Fraction | None = None
     anchor_scales: Positives | None = None
-    anchor_sizes: tuple[Positive | Positives, ...] | None = None
+    anchor_sizes: Annotated[tuple[Positive | Positives, ...], Meta(min_length=1)] | None = None
     anchor_ratios: Positives | None = None
     anchor_strides: Annotated[tuple[Side, ...], Meta(min_length=1)] | None = None
 

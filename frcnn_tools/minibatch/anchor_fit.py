@@ -17,8 +17,8 @@ from ..errors import FrcnnError
 from ..files.paths import StrPath
 from .anchor_grid import AnchorGrid, anchor_grids, anchor_settings
 from .anchor_search import merit, suggest_config
+from .arguments import Roidb, as_dataset
 from .coverage import COVERED_IOU, Objects, best_overlaps
-from .schedule import Roidb, as_dataset
 
 _TORCHVISION_FPN_LEVELS = 5
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ class AnchorGrid:
     stride: int
     rounds_up: bool = False
 
-    @property
+    @cached_property
     def first_cell(self) -> np.ndarray:
         """float64 boxes (A, 4) of the top-left cell."""
         corners = cell_anchors(Anchors(sizes=(self.sizes,), ratios=self.ratios), 0, self.stride)

@@ -4,11 +4,12 @@ An anchor's left and right depend only on its column, and its top and bottom onl
 out along each axis and then multiplied, for just the cells that a box reaches. A map of the anchors is (H, W x A).
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from ..boxes import areas, encode
+from ..boxes import areas, blocks, encode
 from ..config import Config
 from .anchor_grid import AnchorGrid, single_grid
 from .storage import Blobs
@@ -24,12 +25,21 @@ class _Axis(NamedTuple):
     ends: np.ndarray
     inside: np.ndarray
 
-    def shared(self, start: float, end: float) -> tuple[slice, np.ndarray]:
-        """The cells whose inside anchors this extent reaches, and the length (cells, A) that it shares with each."""
-        lengths = np.maximum(np.minimum(self.ends, end) - np.maximum(self.starts, start) + 1, 0) * self.inside
-        reached = lengths.nonzero()[0]
-        cells = slice(reached[0], reached[-1] + 1) if len(reached) else slice(0, 0)
-        return cells, lengths[cells]
+    def shared(self, starts: np.ndarray, ends: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+        """For each extent (G,): the cells whose inside anchors it reaches, and the lengths (cells, A) that they share."""
+        for block in blocks(len(starts), 16 * self.starts.size):
+            lengths = np.minimum(self.ends, ends[block, None, None])
+            lengths -= np.maximum(self.starts, starts[block, None, None]) - 1
+            lengths *= (lengths > 0) & self.inside
+            for extent in lengths:
+                reached = extent.nonzero()[0]
+                cells = slice(reached[0], reached[-1] + 1) if len(reached) else slice(0, 0)
+                yield cells, extent[cells]
+
+
+def _along_rows(values: np.ndarray, columns: int) -> np.ndarray:
+    """A map (H, columns x A) of values (H, A) that are the same in every column."""
+    return values[:, None].repeat(columns, 1).reshape(len(values), columns * values.shape[1])
 
 
 class _ImageAnchors:
@@ -45,13 +55,14 @@ class _ImageAnchors:
         self.x, self.y = axis(first[:, 0], first[:, 2], width), axis(first[:, 1], first[:, 3], height)
         self.rows, self.columns, self.per_cell = len(self.y.starts), len(self.x.starts), len(first)
         self.areas = np.tile(areas(first), self.columns)
-        self.inside = np.tile(self.y.inside, self.columns) & self.x.inside.ravel()
+        self.inside = _along_rows(self.y.inside, self.columns) & self.x.inside.ravel()
 
-    def intersections(self, box: np.ndarray) -> tuple[_Window, np.ndarray]:
-        """The window of the map that the box (4,) reaches, and the area that it shares with each anchor there."""
-        (columns, widths), (rows, heights) = self.x.shared(box[0], box[2]), self.y.shared(box[1], box[3])
-        window = rows, slice(columns.start * self.per_cell, columns.stop * self.per_cell)
-        return window, np.tile(heights, len(widths)) * widths.ravel()
+    def intersections(self, boxes: np.ndarray) -> Iterator[tuple[_Window, np.ndarray]]:
+        """For each box (G, 4): the window of the map that it reaches, and the area it shares with each anchor there."""
+        x1, y1, x2, y2 = boxes.T
+        for (columns, widths), (rows, heights) in zip(self.x.shared(x1, x2), self.y.shared(y1, y2), strict=True):
+            window = rows, slice(columns.start * self.per_cell, columns.stop * self.per_cell)
+            yield window, _along_rows(heights, len(widths)) * widths.ravel()
 
     def boxes(self, indices: np.ndarray) -> np.ndarray:
         """The boxes (N, 4) at these places of the flattened map."""
@@ -72,8 +83,7 @@ class _Matches(NamedTuple):
 
 def _match(anchors: _ImageAnchors, boxes: np.ndarray, hard: np.ndarray, config: Config) -> _Matches:
     matches = _Matches(*(np.zeros(anchors.inside.shape, dtype) for dtype in (np.float64, np.intp, bool, bool)))
-    for index, (box, area) in enumerate(zip(boxes, areas(boxes), strict=True)):
-        window, shared = anchors.intersections(box)
+    for index, ((window, shared), area) in enumerate(zip(anchors.intersections(boxes), areas(boxes), strict=True)):
         overlaps = shared / (anchors.areas[window[1]] + area - shared)
         highest = overlaps.max(initial=0)
         if highest == 0:
@@ -90,8 +100,7 @@ def _match(anchors: _ImageAnchors, boxes: np.ndarray, hard: np.ndarray, config: 
 
 def _in_dontcare(anchors: _ImageAnchors, dontcare: np.ndarray, config: Config) -> np.ndarray:
     shares = np.zeros(anchors.inside.shape)
-    for area in dontcare:
-        window, shared = anchors.intersections(area)
+    for window, shared in anchors.intersections(dontcare):
         shares[window] += shared / anchors.areas[window[1]]
     return shares > config.dontcare_area_intersection_hi
 
@@ -113,9 +122,13 @@ def _label(anchors: _ImageAnchors, matches: _Matches, dontcare: np.ndarray, conf
 def _sample(labels: np.ndarray, label: int, most: int, rng: np.random.RandomState) -> np.ndarray:
     """Ignores all but `most` of the anchors with this label, by TFFRCNN's draw. Returns the indices of the rest."""
     candidates = np.flatnonzero(labels == label)
-    if len(candidates) > most:
-        labels[rng.choice(candidates, len(candidates) - most, replace=False)] = IGNORED
-    return np.flatnonzero(labels == label)
+    surplus = len(candidates) - most
+    if surplus <= 0:
+        return candidates
+    # `choice` without replacement takes the start of this very permutation.
+    rng.shuffle(candidates)
+    labels[candidates[:surplus]] = IGNORED
+    return candidates[surplus:]
 
 
 def anchor_target_blobs(blobs: Blobs, config: Config, rng: np.random.RandomState) -> Blobs:

@@ -1,21 +1,19 @@
 """One minibatch. Axes: B images, G objects, D don't-care areas."""
 
 import os
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
+from ..boxes import validated_boxes
 from ..config import Config, ConfigLike, as_config
 from ..datasets.entry import Entry
-from ..datasets.readers.roidb_pickle import entry_from_record
 from ..errors import FrcnnError, ImageError, SettingError
 from ..files.images import original_scale, read_image, resize_by, scaled_size, subtract_means
 from ..timer import Stages
-from .anchor_grid import single_grid
 from .anchor_targets import anchor_target_blobs
+from .arguments import Roidb, as_entries, class_count, validate_anchor_targets
 from .sampling import roi_blobs
 from .storage import Blobs, Dtype, Layout
 from .targets import Normalization, fixed_normalization
@@ -77,31 +75,37 @@ def _ground_truth_blobs(entry: Entry, scale: float) -> Blobs:
     }
 
 
-def as_entries(entries: Iterable[Entry | Mapping[str, Any]]) -> list[Entry]:
-    """Takes the originals' dicts too."""
-    if isinstance(entries, str | Mapping) or not isinstance(entries, Iterable):
-        raise SettingError(f"expected a roidb, as load_roidb gives, or a list of entries, not {type(entries).__name__}")
-    converted = []
-    for index, entry in enumerate(entries):
-        if not isinstance(entry, Entry | Mapping):
-            raise FrcnnError(f"entry {index} is of type {type(entry).__name__}, and not an Entry or a roidb's dict")
-        try:
-            converted.append(entry if isinstance(entry, Entry) else entry_from_record(entry, Counter()))
-        except KeyError as error:
-            raise FrcnnError(f"entry {index} has no {error}") from None
-        except (ValueError, TypeError, IndexError, OverflowError) as error:
-            raise FrcnnError(f"entry {index}: {error}") from None
-    return converted
-
-
-def validate_anchor_targets(config: Config) -> None:
-    if not config.has_rpn:
-        raise SettingError("--anchor-targets is for RPN mode, and RoI mode has no anchors; use --mode rpn")
-    single_grid(config)
+def build_blobs(
+    entries: Sequence[Entry],
+    config: Config,
+    rng: np.random.RandomState,
+    *,
+    normalization: Normalization,
+    layout: Layout,
+    dtype: Dtype,
+    anchor_targets: bool,
+    stages: Stages,
+) -> Blobs:
+    """`get_minibatch`, for arguments that have been validated."""
+    images = [_read(entry) for entry in entries]
+    stages.finish("read")
+    scales = draw_scales([(image.shape[1], image.shape[0]) for image in images], config, rng)
+    blobs = _image_blobs(images, scales, config, dtype)
+    blobs["data"] = layout.arrange(blobs["data"])
+    stages.finish("resize")
+    if config.has_rpn:
+        blobs |= _ground_truth_blobs(entries[0], scales[0])
+    else:
+        blobs |= roi_blobs(entries, scales, config, normalization, rng)
+    stages.finish("boxes")
+    if anchor_targets:
+        blobs |= {name: layout.arrange(blob) for name, blob in anchor_target_blobs(blobs, config, rng).items()}
+        stages.finish("anchors")
+    return blobs
 
 
 def get_minibatch(
-    entries: Sequence[Entry | Mapping[str, Any]],
+    entries: Roidb,
     num_classes: int,
     config: ConfigLike,
     rng: np.random.RandomState,
@@ -110,43 +114,38 @@ def get_minibatch(
     dtype: Dtype | str = Dtype.FLOAT32,
     anchor_targets: bool = False,
     normalization: Normalization | None = None,
-    stages: Stages | None = None,
 ) -> Blobs:
     """The blobs for these entries, or for the originals' dicts. `num_classes` counts the background.
 
     `normalization` is needed only when the config asks for measured statistics; `Minibatches` supplies it.
     """
-    stages = Stages() if stages is None else stages
-    batch, config, layout, dtype = as_entries(entries), as_config(config), Layout(layout), Dtype(dtype)
+    batch, config = as_entries(entries), as_config(config)
     if not isinstance(rng, np.random.RandomState) and rng is not np.random:
         raise SettingError(f"rng is a np.random.RandomState, such as RandomState(3), not {type(rng).__name__}")
     if not batch:
         raise SettingError("a batch needs images, not 0")
     if config.has_rpn and len(batch) > 1:
         raise SettingError(f"RPN mode takes one image, not {len(batch)}")
-    highest = max(int(entry.classes.max(initial=0)) for entry in batch)
-    if not isinstance(num_classes, int | np.integer) or highest >= num_classes:
-        raise SettingError(
-            f"num_classes is {num_classes!r}, but an entry has class {highest}; the background counts too"
-        )
+    for index, entry in enumerate(batch):
+        validated_boxes(entry.boxes, f"entry {index}")
+        validated_boxes(entry.dontcare, f"entry {index}", "don't-care area")
+    num_classes = class_count(batch, num_classes)
     if anchor_targets:
         validate_anchor_targets(config)
-
-    images = [_read(entry) for entry in batch]
-    stages.finish("read")
-    scales = draw_scales([(image.shape[1], image.shape[0]) for image in images], config, rng)
-    blobs = _image_blobs(images, scales, config, dtype)
-    blobs["data"] = layout.arrange(blobs["data"])
-    stages.finish("resize")
-    if config.has_rpn:
-        blobs |= _ground_truth_blobs(batch[0], scales[0])
-    else:
-        normalization = normalization or fixed_normalization(num_classes, config)
+    if normalization is None:
+        # RPN blobs have no use for it.
+        normalization = fixed_normalization(num_classes, Config() if config.has_rpn else config)
         if normalization is None:
             raise SettingError("measured target statistics need the whole roidb; pass Minibatches(...).normalization")
-        blobs |= roi_blobs(batch, scales, config, normalization, rng)
-    stages.finish("boxes")
-    if anchor_targets:
-        blobs |= {name: layout.arrange(blob) for name, blob in anchor_target_blobs(blobs, config, rng).items()}
-        stages.finish("anchors")
-    return blobs
+    if not isinstance(normalization, Normalization) or len(normalization.means) != num_classes:
+        raise SettingError(f"normalization is that of Minibatches(...) for a roidb of {num_classes} classes")
+    return build_blobs(
+        batch,
+        config,
+        rng,
+        normalization=normalization,
+        layout=Layout(layout),
+        dtype=Dtype(dtype),
+        anchor_targets=anchor_targets,
+        stages=Stages(),
+    )

@@ -1,5 +1,6 @@
 """`frcnn minibatch`: writes batches to a folder that shards can share and a later run can bring up to date."""
 
+import os
 import uuid
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
@@ -101,9 +102,11 @@ def write_minibatches(
     """
     if not isinstance(batches, Minibatches):
         raise SettingError(f"write_minibatches takes Minibatches(roidb), not {type(batches).__name__}")
-    if not 0 <= shard[0] < shard[1]:
-        raise SettingError(f"shard is (I, N) with I from 0 to N - 1, not {shard}")
-    folder = DumpFolder(output_folder(output), outline(batches), Shard(*shard))
+    if not isinstance(output, str | os.PathLike):
+        raise SettingError(f"output is a folder's path, not {type(output).__name__}")
+    if not isinstance(shard, tuple | list) or len(shard) != 2:
+        raise SettingError(f"shard is a pair (I, N), not {shard!r}")
+    folder = DumpFolder(output_folder(output), outline(batches), Shard(*shard).validated())
     stamper, size = Stamper.of(batches.build, folder.outline), batch_bytes(batches)
     with folder.claimed(resume, force, size) as earlier_files:
         kept = _keep_what_holds(batches, stamper, folder, earlier_files) if earlier_files else set()

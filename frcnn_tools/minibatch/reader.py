@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from .. import limits
 from ..errors import FrcnnError, SettingError
 from ..files.npz import read_npz
 from ..files.paths import StrPath
 from .anchor_grid import single_grid
+from .arguments import batch_number, whole_number
 from .manifest import MANIFEST, PENDING, Manifest, batch_name, read_manifest
-from .schedule import batch_number
 from .storage import Blobs, Layout
 
 
@@ -67,4 +68,7 @@ class MinibatchDump:
         """The boxes (rows, columns, A, 4) to which the `rpn_` blobs of a grid of that shape refer."""
         if not self.manifest.settings.get("anchor_targets"):
             raise FrcnnError(f"{self.folder} has no anchors; write it with --anchor-targets")
-        return single_grid(self.config).boxes(rows, columns)
+        most = limits.MAX_RESIZED_SIDE
+        return single_grid(self.config).boxes(
+            whole_number("rows", rows, 0, most), whole_number("columns", columns, 0, most)
+        )

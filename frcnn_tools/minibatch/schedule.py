@@ -1,26 +1,23 @@
 """Which entries make each batch. Batch k depends only on the seed and k, so any worker can build any batch."""
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from .. import limits
 from ..config import Config, ConfigLike, as_config
-from ..datasets.entry import BACKGROUND, Dataset, Entry
-from ..datasets.load import validate
+from ..datasets.entry import Dataset, Entry
 from ..datasets.overlaps import is_usable, overlaps_of
-from ..datasets.rules import remove_bad
 from ..errors import FrcnnError, SettingError, counted, listed
 from ..runs.parallel import ordered_map
 from ..timer import Stages
-from .blobs import as_entries, draw_scales, get_minibatch, validate_anchor_targets
+from .arguments import Roidb, as_dataset, batch_number, validate_anchor_targets, whole_number
+from .blobs import build_blobs, draw_scales
 from .storage import Blobs, Dtype, Layout
 from .targets import Normalization, fixed_normalization, measure_normalization
 
-Roidb = Dataset | Sequence[Entry | Mapping[str, Any]]
 _MOST_BATCHES = 10**9
 _LARGEST_SEED = 2**32 - 1
 
@@ -103,48 +100,16 @@ class BatchBuilder:
         return mirrored
 
     def __call__(self, plan: Plan, stages: Stages | None = None) -> Blobs:
-        return get_minibatch(
+        return build_blobs(
             [self._mirrored(entry) if to_mirror else entry for entry, to_mirror in plan.members],
-            len(self.normalization.means),
             self.config,
             batch_rng(self.seed, plan.number),
             layout=self.layout,
             dtype=self.dtype,
             anchor_targets=self.anchor_targets,
             normalization=self.normalization,
-            stages=stages,
+            stages=Stages() if stages is None else stages,
         )
-
-
-def _whole_number(name: str, value: object, lowest: int, highest: int) -> int:
-    if not isinstance(value, int | np.integer) or not lowest <= value <= highest:
-        raise SettingError(f"{name} is a whole number from {lowest} to {highest:,}, not {value!r}")
-    return int(value)
-
-
-class NoSuchBatchError(FrcnnError, IndexError):
-    """An index past the last batch."""
-
-
-def batch_number(index: int, count: int) -> int:
-    """Negative indices count from the end, as in a list."""
-    if not hasattr(index, "__index__"):
-        raise SettingError(f"a batch's index is a whole number, not {index!r}")
-    if not -count <= index < count:
-        raise NoSuchBatchError(f"there is no batch {index} among {count:,}")
-    return int(index) % count
-
-
-def as_dataset(roidb: Roidb, num_classes: int | None = None) -> Dataset:
-    """A plain list is validated as a file's entries are, and its classes are named by their numbers."""
-    if isinstance(roidb, Dataset):
-        return roidb
-    entries = [replace(entry) for entry in as_entries(roidb)]
-    needed = 1 + max((int(entry.classes.max(initial=0)) for entry in entries), default=0)
-    count = needed if num_classes is None else _whole_number("num_classes", num_classes, needed, limits.MAX_CLASSES + 1)
-    dataset = validate(Dataset("the roidb", entries, (BACKGROUND, *map(str, range(1, count))), named_classes=False))
-    remove_bad(dataset, drop=False)
-    return dataset
 
 
 class Minibatches:
@@ -169,7 +134,7 @@ class Minibatches:
         """`num_classes` is for a plain list of entries, which does not say how many classes its dataset has."""
         self.config = config = as_config(config)
         self.roidb, self.shuffle = as_dataset(roidb, num_classes), shuffle
-        self.workers = None if workers is None else _whole_number("workers", workers, 1, 1024)
+        self.workers = None if workers is None else whole_number("workers", workers, 1, 1024)
         if not (config.has_rpn or isinstance(roidb, Dataset) or num_classes):
             raise SettingError("RoI blobs have columns for every class, so a plain list of entries needs num_classes=")
         if anchor_targets:
@@ -189,15 +154,15 @@ class Minibatches:
             self.unusable *= 2
 
         self.epoch_length = -(-len(self.members) // config.images_per_batch)
-        self.count = _whole_number("epochs", epochs, 0, _MOST_BATCHES) * self.epoch_length
+        self.count = whole_number("epochs", epochs, 0, _MOST_BATCHES) * self.epoch_length
         if count is not None:
-            self.count = _whole_number("count", count, 0, _MOST_BATCHES)
+            self.count = whole_number("count", count, 0, _MOST_BATCHES)
         if at_most is not None:
-            self.count = min(self.count, _whole_number("at_most", at_most, 0, _MOST_BATCHES))
+            self.count = min(self.count, whole_number("at_most", at_most, 0, _MOST_BATCHES))
         self.normalization = fixed_normalization(self.roidb.num_classes, config) or measure_normalization(
             entries, self.roidb.num_classes, config, adds_mirrored
         )
-        seed = _whole_number("seed", config.rng_seed if seed is None else seed, 0, _LARGEST_SEED)
+        seed = whole_number("seed", config.rng_seed if seed is None else seed, 0, _LARGEST_SEED)
         self.build = BatchBuilder(config, self.normalization, seed, Layout(layout), Dtype(dtype), bool(anchor_targets))
         self._landscape = np.array([entry.width >= entry.height for entry, _ in self.members])
         self._epoch = (-1, np.arange(0))

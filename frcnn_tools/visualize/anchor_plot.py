@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..boxes import sides
+from ..errors import SettingError
 from ..files.outputs import new_file
 from ..files.paths import StrPath
 from ..minibatch.anchor_fit import AnchorReport, Coverage
@@ -50,6 +51,8 @@ def plot_anchors(report: AnchorReport, output: StrPath, force: bool = False) -> 
     from matplotlib.figure import Figure
     from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 
+    if not isinstance(report, AnchorReport):
+        raise SettingError(f"plot_anchors takes what fit_anchors returns, not {type(report).__name__}")
     format = plot_format(output)
     panels = {"Current anchors": report.current, "Suggested anchors": report.suggested}
     lengths = np.concatenate(

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from frcnn_tools import MinibatchDump, box_iou
+from frcnn_tools import MinibatchDump, box_iou, load_roidb
 from helpers import labelled_folder, run, write_xml
 
 SCALE = ["--set", "TRAIN.SCALES=200"]
@@ -52,7 +52,9 @@ def test_a_pyramid_is_measured(small):
 
 def test_torchvision_takes_its_settings(small, require):
     require(find_spec("torchvision"), "torchvision is not installed: pip install '.[torch]'")
+    import torch
     from torchvision.models.detection.anchor_utils import AnchorGenerator
+    from torchvision.models.detection.image_list import ImageList
 
     suggested = report_of(small, *SCALE)["suggested"]
     arguments = eval(f"dict({suggested['torchvision']})", {"AnchorGenerator": AnchorGenerator})
@@ -60,6 +62,12 @@ def test_torchvision_takes_its_settings(small, require):
     assert arguments == {"min_size": 200, "max_size": 1000}
     assert generator.sizes == (tuple(settings["ANCHOR_SIZES"]),) * 5
     assert generator.aspect_ratios == (tuple(settings["ANCHOR_RATIOS"]),) * 5
+
+    # Its FPN pads the images to a multiple of 32, and has strides from 4 to 64.
+    maps = [torch.zeros(-(-224 // stride), 320 // stride) for stride in (4, 8, 16, 32, 64)]
+    (corners,) = generator(ImageList(torch.zeros(1, 3, 224, 320), [(200, 300)]), maps)
+    objects = np.concatenate([entry.boxes for entry in load_roidb(small)])
+    assert np.mean(box_iou(objects, corners.numpy() - [0, 0, 1, 1]).max(1) >= 0.5) >= suggested["covered"]
 
 
 def test_the_text_and_the_plot(small):

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from frcnn_tools import Config, FrcnnError, Minibatches, get_minibatch, load_config, load_roidb, read_image
+from frcnn_tools.boxes import iou
 from frcnn_tools.minibatch.schedule import epoch_order
 from helpers import labelled_folder, proposal_line, read_pickle, run, write_image, write_lines, write_pickle
 
@@ -49,6 +50,31 @@ def test_roi_blobs(with_proposals):
         "labels",
         "im_info",
     }
+
+
+def test_roi_mode_compares_each_proposal_only_with_nearby_objects(monkeypatch):
+    pairs = []
+
+    def counting_iou(first, second):
+        pairs[-1] += len(first) * len(second)
+        return iou(first, second)
+
+    monkeypatch.setattr("frcnn_tools.boxes.iou", counting_iou)
+    write_image("a.jpg", 1200, 1200)
+    for side in (32, 100):
+        corners = 12 * np.indices((side, side)).reshape(2, -1).T
+        objects = np.hstack([corners, corners + 9])
+        record = {
+            "image": "a.jpg",
+            "boxes": np.concatenate([objects, objects + np.array([1, 0, 1, 0])]),
+            "gt_classes": np.repeat([1, 0], len(objects)),
+        }
+        pairs.append(0)
+        blobs = Minibatches([record], roi_config(SCALES=[120]), num_classes=2)[0]
+        # An object stays put, and a proposal moves back by a tenth of its width, which is one std.
+        targets = blobs["bbox_targets"][:, 4:].round(4)
+        assert {tuple(row) for row in np.abs(targets).tolist()} == {(0, 0, 0, 0), (1, 0, 0, 0)}
+    assert pairs[1] < 15 * pairs[0]
 
 
 def test_batch_k_draws_from_its_own_stream(with_proposals):

@@ -72,7 +72,7 @@ def test_the_example_learns_from_a_dump_alone(require, monkeypatch, capsys):
         write_xml(f"data/{number}.xml", [("dog", x + 1, y + 1, x + width, y + height)], (160, 160))
         cv2.imwrite(f"data/{number}.png", image)
     settings = ["--set", "TRAIN.SCALES=160", "--set", "ANCHOR_SIZES=20,32", "--set", "TRAIN.RPN_BATCHSIZE=32"]
-    run("minibatch", "data", "--anchor-targets", "--dtype", "uint8", "--layout", "nchw", *settings)
+    run("minibatch", "data", "--anchor-targets", "--dtype", "uint8", *settings)
     os.rename("data", "gone")
     monkeypatch.setattr("sys.argv", ["train_rpn.py", "--epochs", "3"])
     runpy.run_path(str(ROOT / "examples/train_rpn.py"), run_name="__main__")

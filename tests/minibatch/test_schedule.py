@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from frcnn_tools import FrcnnError, Minibatches, get_minibatch, load_roidb
+from frcnn_tools import Entry, FrcnnError, Minibatches, get_minibatch, load_roidb, write_minibatches
 
 ROI = {"TRAIN.HAS_RPN": False, "TRAIN.SCALES": 50}
 
@@ -30,6 +30,7 @@ def test_a_plain_list(data):
         {"workers": 0},
         {"layout": "NCHW"},
         {"dtype": "int8"},
+        {"num_classes": 3},
         {"config": 5},
         {"config": {"TRAIN.SCALES": "big"}},
     ],
@@ -45,7 +46,8 @@ def test_bad_options(data, options):
     [
         ("data", "load_roidb"),
         ([], "nothing to train on"),
-        ([1], "entry 0 is of type int"),
+        ([1], "entry 0: it is of type int"),
+        ([Entry("a", "data/a.jpg", [[0, 0, 9, 9]], [1], [False])], "are not arrays"),
         ([{"boxes": []}], "entry 0 has no 'gt_classes'"),
         ([{"image": "data/a.jpg", "boxes": [[0, 0, np.nan, 9]], "gt_classes": [1]}], "finite"),
     ],
@@ -61,3 +63,25 @@ def test_bad_calls(data):
         get_minibatch(roidb[:1], 21, None, np.random.default_rng())
     with pytest.raises(FrcnnError, match="no batch 6"):
         Minibatches(roidb)[6]
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        ({"boxes": [[0, 0, np.nan, 9]]}, {}, "entry 0: box 1 .* not finite"),
+        ({"boxes": [[50, 50, 9, 9]]}, {"anchor_targets": True}, "entry 0: box 1 .* inverted"),
+        ({"dontcare_areas": [[50, 50, 9, 9]]}, {}, "don't-care area 1"),
+        ({"gt_classes": [2]}, {}, "num_classes.* from 3"),
+        ({}, {"normalization": 3}, "normalization is"),
+    ],
+)
+def test_one_batch_of_bad_input(data, change, options, message):
+    record = {"image": "data/a.jpg", "boxes": [[0, 0, 9, 9]], "gt_classes": [1]}
+    with pytest.raises(FrcnnError, match=message):
+        get_minibatch([record | change], 2, None, np.random.RandomState(0), **options)
+
+
+@pytest.mark.parametrize("options", [{"output": 5}, {"shard": "0/2"}, {"shard": (2, 2)}, {"shard": (0.5, 2)}], ids=str)
+def test_bad_options_of_a_dump(data, options):
+    with pytest.raises(FrcnnError, match=next(iter(options))):
+        write_minibatches(Minibatches(load_roidb(data)), **options)
