@@ -26,7 +26,7 @@ class _Axis(NamedTuple):
     inside: np.ndarray
 
     def shared(self, starts: np.ndarray, ends: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-        """For each extent (G,): the cells whose inside anchors it reaches, and the lengths (cells, A) that they share."""
+        """For each extent (G,): the cells whose inside anchors it reaches, and the shared lengths (cells, A)."""
         for block in blocks(len(starts), 16 * self.starts.size):
             lengths = np.minimum(self.ends, ends[block, None, None])
             lengths -= np.maximum(self.starts, starts[block, None, None]) - 1

@@ -42,6 +42,18 @@ def test_a_dump_of_0_3_0():
     np.testing.assert_equal(dump[-1], dict(np.load(dump.folder / "000001.npz")))
 
 
+def test_an_roi_dump_of_0_3_0():
+    folder = ROOT / "tests/released/0.3.0/roi-dump"
+    (blobs,) = MinibatchDump(folder)
+    np.testing.assert_equal(blobs, dict(np.load(folder / "000000.npz")))
+    assert (blobs["data"].shape, blobs["data"].dtype, sorted(blobs["labels"])) == (
+        (2, 3, 30, 40),
+        np.float32,
+        [8, 8, 12],
+    )
+    assert "showing 2 of 2 images" in run("visualize", folder).stderr
+
+
 def test_what_cannot_be_read(data):
     with pytest.raises(FrcnnError, match="not a folder that"):
         MinibatchDump(data)
