@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,18 +23,32 @@ def class_key(name: str) -> str:
     return "".join(name.split()).casefold()
 
 
-def infer_classes(names: Iterable[str], adjusted: Counter[str]) -> tuple[tuple[str, ...], dict[str, int]]:
-    """For formats that declare no order: the classes, and the number of each spelling in `names`."""
-    spellings = Counter(names)
+class Classes(NamedTuple):
+    names: tuple[str, ...]  # the background first
+    numbers: dict[str, int]  # of each spelling
+
+
+def _numbered(names: Iterable[str], spellings: Counter[str], adjusted: Counter[str]) -> Classes:
+    """The first of `names` with each key is a class."""
     by_key: dict[str, str] = {}
-    for name in sorted(spellings, key=lambda name: (-spellings[name], name)):
+    for name in names:
         by_key.setdefault(class_key(name), name)
-    if by_key.keys() <= set(VOC_CLASSES):
-        by_key = {name: name for name in VOC_CLASSES}
-    keys = {key: number for number, key in enumerate(sorted(by_key), 1)}
+    numbers = {key: number for number, key in enumerate(by_key, 1)}
     respelled = sum(count for name, count in spellings.items() if name != by_key[class_key(name)])
     adjusted += Counter({"class names that differ in case or spaces, merged": respelled})
-    return (BACKGROUND, *(by_key[key] for key in keys)), {name: keys[class_key(name)] for name in spellings}
+    return Classes((BACKGROUND, *by_key.values()), {name: numbers[class_key(name)] for name in spellings})
+
+
+def infer_classes(spellings: Counter[str], adjusted: Counter[str]) -> Classes:
+    """For formats that declare no order: VOC's classes if they will do, else the commonest spellings, sorted."""
+    if set(map(class_key, spellings)) <= set(VOC_CLASSES):
+        return _numbered(VOC_CLASSES, spellings, adjusted)
+    return _numbered(sorted(spellings, key=lambda name: (class_key(name), -spellings[name], name)), spellings, adjusted)
+
+
+def declared_classes(names: Sequence[str], adjusted: Counter[str]) -> Classes:
+    """For formats that list their classes. A name keeps its first place and its first spelling."""
+    return _numbered(names, Counter(set(names)), adjusted)
 
 
 def read_class_names(path: StrPath) -> list[str]:

@@ -14,6 +14,7 @@ from .findings import Citation, Finding, Origin, Severity
 
 BACKGROUND = "__background__"
 NO_BOXES = np.zeros((0, 4), np.float32)
+_NO_CLASSES, _NO_FLAGS = np.zeros(0, np.int32), np.zeros(0, bool)
 
 
 @dataclass(slots=True, eq=False)
@@ -40,7 +41,7 @@ class Entry:
 
     @classmethod
     def empty(cls, id: str | int | None, image: str | None) -> "Entry":
-        return cls(id, image, NO_BOXES, np.zeros(0, np.int32), np.zeros(0, bool))
+        return cls(id, image, NO_BOXES, _NO_CLASSES, _NO_FLAGS)
 
     @property
     def image_path(self) -> str:
@@ -53,7 +54,7 @@ class Entry:
     def citation(self) -> Citation | None:
         """Where the image is annotated."""
         origin = self.origin
-        return origin and Citation(origin.file, origin.place and origin.place.format(self.id))
+        return origin and Citation(origin.file, origin.place and origin.place.replace("{}", str(self.id)))
 
     @property
     def name(self) -> str:
@@ -97,6 +98,11 @@ class Dataset(Sequence[Entry]):
     findings: list[Finding] = field(default_factory=list)  # about no one entry, such as files that were not read
     annotation_files: list[str] = field(default_factory=list)  # with its lists, descriptions and class names
 
+    @property
+    def errors(self) -> list[Finding]:
+        """Those that belong to no entry."""
+        return [finding for finding in self.findings if finding.severity == "error"]
+
     def input_files(self) -> Iterator[str]:
         """Every file that the dataset was read from, and its images. No output may replace one."""
         yield from self.annotation_files
@@ -112,15 +118,18 @@ class Dataset(Sequence[Entry]):
         """The entries that are not mirrored."""
         return [entry for entry in self.entries if not entry.flipped]
 
+    def __iter__(self) -> Iterator[Entry]:
+        return iter(self.entries)
+
     def __len__(self) -> int:
         return len(self.entries)
 
     @overload
     def __getitem__(self, index: int) -> Entry: ...
     @overload
-    def __getitem__(self, index: slice) -> list[Entry]: ...
-    def __getitem__(self, index: int | slice) -> Entry | list[Entry]:
-        return self.entries[index]
+    def __getitem__(self, index: slice) -> "Dataset": ...
+    def __getitem__(self, index: int | slice) -> "Entry | Dataset":
+        return replace(self, entries=self.entries[index]) if isinstance(index, slice) else self.entries[index]
 
 
 @dataclass(frozen=True)

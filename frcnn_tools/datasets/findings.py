@@ -1,11 +1,14 @@
 """What is wrong with a dataset, and where in its files to mend it."""
 
-from array import array
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
+
+import numpy as np
 
 Severity = Literal["error", "warning"]
 Subject = Literal["box", "proposal", "don't-care area"]
+# The one error about a dataset that leaving something out cannot mend.
+NO_OBJECTS = "no-objects"
 
 
 class Citation(NamedTuple):
@@ -30,41 +33,52 @@ class Finding:
     box: int | None = None
     corners: tuple[float, ...] | None = None  # 0-based and inclusive
     citation: Citation | None = None
+    files: tuple[str, ...] = ()  # all of those that `problem` counts
 
     @property
     def message(self) -> str:
         """The problem, and where to mend it."""
+        if self.citation and self.kind == "bad-annotation":
+            return ": ".join(filter(None, [*self.citation, self.problem]))
         return f"{self.problem} ({self.citation})" if self.citation else self.problem
 
 
-def show_number(value: float) -> str:
-    """With every digit that a file gave, and no `.0`."""
-    return repr(value).removesuffix(".0")
+class Notation(NamedTuple):
+    """How a format's boxes are cited."""
+
+    place: str  # such as "line {}"
+    numbers: str  # such as "bbox [{}, {}, {}, {}]"
 
 
-@dataclass(slots=True)
 class WrittenBoxes:
-    """Every box of a dataset as its file has it, in 40 bytes a box."""
+    """N boxes as their files have them. Many entries share one, so that a box costs 45 bytes."""
 
-    place_format: str  # such as "line {}"
-    numbers_format: str  # such as "bbox [{}, {}, {}, {}]"
-    places: "array[int]" = field(default_factory=lambda: array("q"))
-    numbers: "array[float]" = field(default_factory=lambda: array("d"))  # four a box
-    # For the few rows that the formats do not fit, such as a polygon: a place, and numbers or None.
-    exceptions: dict[int, tuple[str, str | None]] = field(default_factory=dict)
+    places: np.ndarray  # (N,) int64
+    numbers: np.ndarray  # (N, 4) float64
+    derived: np.ndarray  # (N,) bool: the box is the bounds of another shape, and has no four numbers of its own
 
-    def cite(self, file: str, row: int) -> Citation:
-        if row in self.exceptions:
-            return Citation(file, *self.exceptions[row])
-        numbers = map(show_number, self.numbers[4 * row : 4 * row + 4])
-        return Citation(file, self.place_format.format(self.places[row]), self.numbers_format.format(*numbers))
+    def __init__(self, notation: Notation) -> None:
+        self.notation = notation
+
+    def index_by_entry(self, order: np.ndarray, starts: np.ndarray) -> None:
+        """`order` (N,) sorts the rows. Entry i's objects then start at `starts[2 * i]`; its don't-care areas follow."""
+        self._order, self._starts = order.astype(np.int32), starts
+
+    def cite(self, file: str, entry: int, dontcare: bool, index: int) -> Citation:
+        row = self._order[self._starts[2 * entry + dontcare] + index]
+        numbers = (repr(value).removesuffix(".0") for value in self.numbers[row].tolist())
+        written = None if self.derived[row] else self.notation.numbers.format(*numbers)
+        return Citation(file, self.notation.place.format(self.places[row]), written)
 
 
 class Origin(NamedTuple):
-    """Where an entry was annotated. Its objects, then its don't-care areas, are consecutive rows of `boxes`."""
+    """Where an entry was annotated."""
 
     file: str
+    place: str | None  # of the image, in a file that holds several; `{}` stands for the entry's id
     boxes: WrittenBoxes
-    first_object: int
-    first_dontcare: int
-    place: str | None = None  # of the image, in a file that holds several; `{}` stands for the entry's id
+    position: int  # among the entries that share `boxes`
+
+    def cite_box(self, number: int, dontcare: bool = False) -> Citation:
+        """`number` counts the objects, or the don't-care areas, from 1."""
+        return self.boxes.cite(self.file, self.position, dontcare, number - 1)

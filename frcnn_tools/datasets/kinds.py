@@ -4,14 +4,17 @@ from enum import Enum
 from pathlib import Path
 
 from ..errors import FrcnnError
-from ..files.images import IMAGE_SUFFIXES
 from ..files.paths import StrPath, walk
 from ..files.pickles.read import load_pickle
+from ..files.pictures import IMAGE_SUFFIXES
+from ..files.text import read_start
 from .entry import DatasetOptions
-from .open import PICKLE_SUFFIXES, has_dataset_layout
+from .open import FORMATS, PICKLE_SUFFIXES, has_dataset_layout, is_pickle
+from .readers.yolo import is_names_file
+from .survey import format_of
 
 _LIST_SUFFIXES = (".txt", ".lst", ".list")
-_DATASET_SUFFIXES = (*PICKLE_SUFFIXES, ".json", ".yaml", ".yml", ".names")
+_DATASET_SUFFIXES = {*PICKLE_SUFFIXES, *(suffix for kind in FORMATS for suffix in kind.suffixes)}
 
 
 class PathKind(Enum):
@@ -28,8 +31,10 @@ def kind_of(location: StrPath, options: DatasetOptions) -> PathKind:
     if path.is_dir():
         if options.split or options.images or options.image_list or has_dataset_layout(path):
             return PathKind.DATASET
-        labels_alone = not any(walk(path, IMAGE_SUFFIXES)) and any(walk(path, (".xml", ".names")))
+        labels_alone = not any(walk(path, IMAGE_SUFFIXES)) and any(walk(path, (".xml", ".names", ".json", ".csv")))
         return PathKind.DATASET if labels_alone else PathKind.IMAGE_FOLDER
+    if is_names_file(path.name):
+        return PathKind.DATASET
     if suffix in _LIST_SUFFIXES:
         return PathKind.IMAGE_LIST
     if suffix in _DATASET_SUFFIXES:
@@ -43,13 +48,12 @@ def holds_dataset(location: StrPath) -> bool:
     """Whether an existing path is a dataset, as opposed to proposals, which can be JSON or a pickle too."""
     path = Path(location)
     suffix = path.suffix.lower()
-    if path.is_dir() or suffix in (".yaml", ".yml", ".names", ".txt", ".xml"):
+    if path.is_dir():
         return True
-    with open(path, "rb") as file:
-        start = file.read(4096).removeprefix(b"\xef\xbb\xbf").lstrip()
+    if is_pickle(path):
+        content = load_pickle(path, "a proposals file, a minibatch or a dataset")
+        return isinstance(content, list | tuple) and any(isinstance(item, dict) for item in content)
     if suffix == ".json":
-        return start.startswith(b"{") and not start.startswith(b'{"image":')
-    if suffix in (".jsonl", ".mat") or start[:1] in (b"{", b"["):
-        return False
-    content = load_pickle(path, "a proposals file, a minibatch or a dataset")
-    return isinstance(content, list | tuple) and any(isinstance(item, dict) for item in content)
+        start = read_start(path).lstrip()
+        return bool(format_of(str(path), FORMATS)) or (start.startswith("{") and not start.startswith('{"image":'))
+    return suffix in _DATASET_SUFFIXES or is_names_file(path.name)

@@ -1,68 +1,96 @@
-"""Tells which kind of dataset a path is, and reads it."""
+"""Tells which format a dataset is in, and reads it."""
 
+import os
+import re
 from dataclasses import replace
 from pathlib import Path
 
 from ..errors import FrcnnError, SettingError, listed
-from ..files.paths import StrPath, walk
+from ..files.paths import StrPath, relative_path
+from ..files.text import open_limited
+from .accounts import account_for
 from .classes import read_class_names, reorder_classes
 from .entry import Dataset, DatasetOptions
-from .locate import base_name, choose_split, read_names
+from .findings import NO_OBJECTS, Finding
+from .folder_names import is_structural, parts_below
+from .locate import read_names
 from .matching import NameIndex
-from .readers import coco, kitti, voc, yolo
+from .readers.box_csv import BOX_CSV
+from .readers.coco import COCO
+from .readers.cvat import CVAT
+from .readers.kitti import KITTI
+from .readers.label_studio import LABEL_STUDIO
+from .readers.labelme import LABELME
 from .readers.roidb_pickle import read_roidb
+from .readers.voc import VOC
+from .readers.yolo import YOLO, is_names_file, listed_classes
+from .readers.yolo_descriptions import DARKNET, ULTRALYTICS, read_beside
+from .survey import Format, Reading, Survey, Top, format_of, survey_file, survey_folder
 
+# Of formats that lie equally near a folder's top, the first is read.
+FORMATS = (ULTRALYTICS, DARKNET, VOC, CVAT, LABELME, COCO, KITTI, YOLO, LABEL_STUDIO, BOX_CSV)
+# For a file that none recognises: the reader that can say what is wrong with it.
+_BY_SUFFIX = (ULTRALYTICS, COCO, BOX_CSV)
 PICKLE_SUFFIXES = (".pkl", ".pickle", ".p", ".pck", ".roidb")
-_KINDS = "a roidb pickle, or a VOC, COCO, KITTI or YOLO dataset"
+_KINDS = "a roidb pickle, or VOC, COCO, YOLO, KITTI, CVAT, labelme, Label Studio or CSV annotations"
 
 
 def has_dataset_layout(folder: Path) -> bool:
     """Whether the folder is laid out as a dataset, as opposed to holding images and perhaps their labels."""
-    return bool(
-        voc.year_folders(folder)
-        or coco.annotation_files(folder)
-        or yolo.description_file(folder)
-        or kitti.label_folder(folder)
-    )
+    top = Top.of(folder)
+    return any(kind.is_laid_out(top) for kind in FORMATS)
 
 
-def _read_folder(path: Path, options: DatasetOptions) -> Dataset:
-    if voc.year_folders(path):
-        return voc.read_voc(path, options)
-    if files := coco.annotation_files(path):
-        return coco.read_coco(choose_split(files, options.split, path), options)
-    if yolo.description_file(path):
-        return yolo.read_yolo(path, options)
-    if labels := kitti.label_folder(path):
-        return kitti.read_kitti(path, labels, options)
-    # labelImg leaves a classes.txt beside XML files too.
-    has_xml = any(walk(path, (".xml",)))
-    texts = (name for name in walk(path, (".txt",)) if base_name(name) != "classes.txt")
-    if (yolo.names_file(path) or options.classes) and not has_xml and (yolo.names_file(path) or any(texts)):
-        return yolo.read_yolo(path, options)
-    files = {file.stem: file for file in sorted(path.glob("[!.]*.json"))}
-    if has_xml and files and not any(path.glob("*.xml")):
-        raise FrcnnError(
-            f"{path} holds both XML files and {listed(file.name for file in files.values())}; "
-            "name the folder or the file that you mean"
-        )
-    if has_xml:
-        return voc.read_voc(path, options)
-    if files:
-        return coco.read_coco(choose_split(files, options.split, path), options)
-    hint = "; if its .txt files are YOLO labels, give --classes FILE" if any(texts) else ""
-    raise FrcnnError(f"{path}: no annotations found; expected {_KINDS}{hint}")
+def is_pickle(path: Path) -> bool:
+    """By its name, or by the start of a pickled list."""
+    with open_limited(path, 2**63) as file:
+        return path.suffix.lower() in PICKLE_SUFFIXES or bool(re.match(rb"\x80[\2-\5]|\(l|\]q", file.read(2)))
 
 
-def _read_file(path: Path, options: DatasetOptions) -> Dataset:
-    suffix = path.suffix.lower()
-    if suffix in (".yaml", ".yml", ".names") or path.name == "classes.txt":
-        return yolo.read_yolo(path, options)
-    if options.split and options.split not in path.stem:
-        raise SettingError(f"{path} is a single split; leave --split out")
-    if suffix == ".xml":
-        raise FrcnnError(f"{path} is one annotation; give its folder")
-    return coco.read_coco(path, options) if suffix == ".json" else read_roidb(path, options)
+def _main_format(survey: Survey) -> Format:
+    """The one that the folder is laid out for; else the one nearest its top, not counting the layout's own folders."""
+
+    def rank(kind: Format) -> tuple[bool, int, int]:
+        folders = {file.rpartition(os.sep)[0] for file in survey.annotations[kind]}
+        depth = min(sum(not is_structural(part) for part in parts_below(path, survey.root)) for path in folders)
+        return not kind.is_laid_out(top), depth, FORMATS.index(kind)
+
+    if not survey.annotations:
+        unknown = [relative_path(file, survey.root) for file in survey.others]
+        seen = f", which {listed(unknown, 5)} {'is' if len(unknown) == 1 else 'are'} not" if unknown else ""
+        raise FrcnnError(f"{survey.path}: no annotations found; expected {_KINDS}{seen}")
+    top = Top.of(survey.path)
+    return min(survey.annotations, key=rank)
+
+
+def _read_file(survey: Survey, options: DatasetOptions) -> Reading:
+    path, file = survey.path, os.path.abspath(survey.path)
+    if is_names_file(path.name):
+        return read_beside(survey, listed_classes(file), options)
+    kind = format_of(file, FORMATS) or next((kind for kind in _BY_SUFFIX if path.suffix.lower() in kind.suffixes), None)
+    if kind is None:
+        raise FrcnnError(f"{path} is not a kind of dataset that frcnn reads; expected {_KINDS}")
+    if kind.per_image:
+        raise FrcnnError(f"{path} is one image's annotation; give its folder")
+    return kind.read(survey, [file], options)
+
+
+def _read(path: Path, options: DatasetOptions) -> Dataset:
+    if path.is_dir():
+        survey = survey_folder(path, options, FORMATS)
+        kind = _main_format(survey)
+        reading = kind.read(survey, survey.annotations[kind], options)
+    elif is_pickle(path):
+        if options.split and options.split not in path.stem:
+            raise SettingError(f"{path} is a single split; leave --split out")
+        return read_roidb(path, options)
+    else:
+        reading = _read_file(survey := survey_file(path, options), options)
+    dataset = reading.dataset
+    dataset.findings += account_for(survey, reading)
+    if not any(len(entry.boxes) or len(entry.dontcare) or entry.errors for entry in dataset):
+        dataset.findings.append(Finding(NO_OBJECTS, "its annotations hold no object at all"))
+    return dataset
 
 
 def _select(dataset: Dataset, image_list: StrPath) -> Dataset:
@@ -84,13 +112,20 @@ def open_dataset(location: StrPath, options: DatasetOptions) -> Dataset:
         raise FrcnnError(f"{path}: no such file or folder; expected {_KINDS}")
     if options.images and not Path(options.images).is_dir():
         raise FrcnnError(f"--images {options.images}: no such folder")
-    dataset = _read_folder(path, options) if path.is_dir() else _read_file(path, options)
+    dataset = _read(path, options)
     if options.image_list and not dataset.follows_list:
         dataset = _select(dataset, options.image_list)
     if options.classes:
         dataset = reorder_classes(dataset, read_class_names(options.classes), options.classes)
     if not dataset.entries:
-        raise FrcnnError(f"{path}: the dataset has no images")
+        raise FrcnnError(
+            "; ".join(
+                [
+                    f"{path}: the dataset has no images",
+                    *(found.message for found in dataset.findings[:1] if found.kind != NO_OBJECTS),
+                ]
+            )
+        )
     named = (None if path.is_dir() else path, options.image_list, options.classes)
     dataset.annotation_files += [str(file) for file in named if file]
     for entry in dataset.entries:

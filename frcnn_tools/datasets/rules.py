@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from ..errors import FrcnnError, ImageError, counted
 from ..files.images import read_header, read_reduced
 from ..runs.parallel import ordered_map
 from .entry import Dataset, Entry
-from .findings import Finding, Severity
+from .findings import NO_OBJECTS, Finding, Severity
 
 SLACK_PIXELS = 2
 SLACK_FRACTION = 0.01
@@ -98,7 +99,8 @@ def _diagnose(box: Sequence[float], entry: Entry, limit: np.ndarray) -> tuple[st
 
 def _tidy(boxes: np.ndarray, entry: Entry, adjusted: Counter[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The boxes with small overshoots clipped, the indices of the bad ones, and the highest x and y allowed."""
-    known = entry.width and entry.height
+    # Where the two sizes disagree, that is the error, and neither can judge a box.
+    known = entry.width and entry.height and not any(found.kind == "size-mismatch" for found in entry.findings)
     size = np.array([entry.width, entry.height] * 2) if known else np.full(4, _UNKNOWN_SIDE)
     slack = np.maximum(SLACK_PIXELS, SLACK_FRACTION * (size if known else np.nan_to_num(boxes).max(initial=0)))
     limit = size - 1 + slack
@@ -133,7 +135,7 @@ def box_finding(
     corners, origin = tuple(entry.boxes[row].tolist()), entry.origin
     if not entry.classes[row]:
         return Finding(kind, f"proposal {number} {_show(corners)} {problem}", severity, "proposal", number, corners)
-    citation = origin and origin.boxes.cite(origin.file, origin.first_object + number - 1)
+    citation = origin and origin.cite_box(number)
     shown = "" if citation and citation.written else f" {_show(corners)}"
     problem = f"box {number} ({classes[entry.classes[row]]}){shown} {problem}"
     return Finding(kind, problem, severity, "box", number, corners, citation)
@@ -141,7 +143,7 @@ def box_finding(
 
 def _dontcare_finding(entry: Entry, row: int, kind: str, problem: str) -> Finding:
     corners, origin = tuple(entry.dontcare[row].tolist()), entry.origin
-    citation = origin and origin.boxes.cite(origin.file, origin.first_dontcare + row)
+    citation = origin and origin.cite_box(row + 1, dontcare=True)
     shown = "" if citation and citation.written else f" {_show(corners)}"
     problem = f"don't-care area {row + 1}{shown} {problem}"
     return Finding(kind, problem, "error", "don't-care area", row + 1, corners, citation)
@@ -184,16 +186,22 @@ def tidy_boxes(entry: Entry, classes: Sequence[str], adjusted: Counter[str]) -> 
 
 
 def error_lines(entries: Sequence[Entry]) -> list[str]:
-    return [f"{entry.name}: {error.message}" for entry in entries for error in entry.errors]
+    """For a whole dataset, the errors that belong to no image come first."""
+    general = entries.errors if isinstance(entries, Dataset) else []
+    return [
+        *(error.message for error in general),
+        *(f"{entry.name}: {error.message}" for entry in entries for error in entry.errors),
+    ]
 
 
 def remove_bad(dataset: Dataset, drop: bool) -> None:
     """Moves entries with errors, and their mirrored twins, to `dataset.dropped`; without `drop`, raises instead."""
     bad = [entry for entry in dataset.entries if entry.errors]
-    if bad and (not drop or len(bad) == len(dataset)):
-        lines = error_lines(bad)
+    droppable = len(bad) < len(dataset) and not any(error.kind == NO_OBJECTS for error in dataset.errors)
+    if (bad or dataset.errors) and not (drop and droppable):
+        lines = error_lines(dataset)
         more = [f"and {len(lines) - _ERRORS_SHOWN:,} more"] if len(lines) > _ERRORS_SHOWN else []
-        advice = "" if len(bad) == len(dataset) else ", and --drop-bad leaves those entries out"
+        advice = ", and --drop-bad leaves those entries out" if droppable else ""
         raise FrcnnError(
             "\n  ".join([f"{dataset.path} has {counted(len(lines), 'error')}:", *lines[:_ERRORS_SHOWN], *more])
             + f"\n`frcnn check` lists every problem{advice}."
@@ -201,3 +209,5 @@ def remove_bad(dataset: Dataset, drop: bool) -> None:
     images = {entry.image for entry in bad}
     dataset.dropped = bad
     dataset.entries = [entry for entry in dataset.entries if entry.image not in images]
+    # The rows that these name were never read, so they are dropped too.
+    dataset.findings = [replace(finding, severity="warning") for finding in dataset.findings]

@@ -1,17 +1,17 @@
 """KITTI object labels: `label_2` beside `image_2`."""
 
-import os
-from collections import Counter
-from pathlib import Path
+from itertools import islice
 
 from ... import limits
-from ...errors import FrcnnError
-from ...files.paths import walk, without_suffix
+from ...files.paths import walk
 from ...files.text import read_lines
-from ..entry import Dataset, DatasetOptions
-from ..locate import ImageFinder, choose_split, subfolder
-from .labelled import Labels, build_dataset, parse_or_report, select_split
+from ..entry import DatasetOptions
+from ..findings import Notation
+from ..labels import Labels
+from ..survey import Format, Reading, Survey, Top
+from .label_files import read_label_files
 
+_NOTATION = Notation("line {}", "left {}, top {}, right {}, bottom {}")
 # The numbers after the class name: truncation, occlusion, angle, the box, and seven for the 3-D pose.
 _NUMBERS = 14
 
@@ -33,46 +33,32 @@ def _split_row(line: str) -> tuple[str, list[float]] | None:
     return " ".join(fields[:start]), [float(text) for text in fields[start + 3 : start + 7]]
 
 
-def parse_labels(path: str) -> Labels:
-    labels = Labels()
-    for number, line in read_lines(path, limits.MAX_ANNOTATION_BYTES):
-        row = _split_row(line)
-        if row is None:
-            raise FrcnnError(f"{path}: line {number}: expected a class and {_NUMBERS} numbers, found {line[:120]!r}")
-        name, corners = row
-        if name.casefold() == "dontcare":
-            labels.dontcare.append(corners)
+def parse_labels(file: str) -> Labels:
+    labels = Labels(file, continuous=False)
+    for number, line in read_lines(file, limits.MAX_ANNOTATION_BYTES):
+        if row := _split_row(line):
+            name, corners = row
+            labels.add(name, corners, number, corners, dontcare=name.casefold() == "dontcare")
         else:
-            labels.add(name, corners)
+            labels.report(f"expected a class and {_NUMBERS} numbers, found {line[:120]!r}", f"line {number}")
     return labels
 
 
-def label_folder(path: Path) -> Path | None:
-    """The folder of KITTI labels that `path` is or holds."""
-    if path.name == "label_2":
-        return path
-    root = subfolder(path, "training") or path
-    if found := subfolder(root, "label_2"):
-        return found
-    # YOLO has a `labels` folder too, but its rows start with a number.
-    labels = subfolder(root, "labels")
-    for name in walk(labels, (".txt",)) if labels else ():
-        parsed = parse_or_report(parse_labels, f"{labels}/{name}")
-        if parsed.problem or parsed.names:
-            return labels if parsed.names else None
-    return None
+def _recognises(start: str) -> bool:
+    return any(map(_split_row, start.split("\n", 10)[:10]))
 
 
-def read_kitti(path: Path, folder: Path, options: DatasetOptions) -> Dataset:
-    root = Path(os.path.abspath(folder)).parent
-    images = options.images or subfolder(root, "image_2", "images") or root / "image_2"
-    parsed = {
-        without_suffix(name): parse_or_report(parse_labels, f"{folder}/{name}") for name in walk(folder, (".txt",))
-    }
-    splits = {file.stem: file for home in (root, path) for file in home.glob("ImageSets/[!.]*.txt")}
-    selected = list(parsed.items())
-    if (options.split and (splits or options.split != root.name)) or (splits and not options.image_list):
-        selected = select_split(choose_split(splits, options.split, path), parsed, folder)
-    finder = ImageFinder()
-    chosen = [(key, finder.find([images], key), labels) for key, labels in selected]
-    return build_dataset(path, chosen, list(parsed.values()), Counter())
+def _is_laid_out(top: Top) -> bool:
+    folders = Top.of(top.folders["training"]).folders if "training" in top.folders else top.folders
+    if top.path.name == "label_2" or "label_2" in folders:
+        return True
+    # YOLO has a `labels` folder too.
+    labels = folders.get("labels")
+    return labels is not None and any(KITTI.holds(f"{labels}/{name}") for name in islice(walk(labels, (".txt",)), 10))
+
+
+def _read(survey: Survey, files: list[str], options: DatasetOptions) -> Reading:
+    return read_label_files(KITTI, parse_labels, _NOTATION, survey, files, options)
+
+
+KITTI = Format("KITTI", (".txt",), _recognises, _read, True, _is_laid_out)

@@ -1,167 +1,183 @@
-"""YOLO text labels, described by `data.yaml`, or lying with an `obj.names` or `classes.txt`."""
+"""YOLO's text file for each image, and folders of them that no data.yaml or obj.data describes."""
 
 import os
-from pathlib import Path
-from typing import Any
-
-import numpy as np
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
 
 from ... import limits
-from ...boxes import from_continuous
 from ...errors import FrcnnError, ImageError
-from ...files.images import IMAGE_SUFFIXES, read_header
-from ...files.paths import walk, without_suffix
+from ...files.images import read_header
+from ...files.pictures import IMAGE_SUFFIXES
 from ...files.text import read_lines, read_yaml
-from ..classes import read_class_names
-from ..entry import BACKGROUND, Dataset, DatasetOptions, Entry
-from ..locate import ImageFinder, choose_split, first_folder, ids_below_common_folder, read_names, subfolder
+from ..accounts import named_files
+from ..classes import declared_classes, read_class_names
+from ..entry import Dataset, DatasetOptions
+from ..findings import Notation
+from ..folder_names import is_structural
+from ..labels import EntryBuilder, Labels, bounds
+from ..locate import files_in, ids_below_common_folder, image_stem, uploaded_name
+from ..pairing import Pair, Pairing, id_prefix
 from ..rules import report_bad_image
+from ..split_lists import select_pairs
+from ..survey import Format, Reading, Survey
+from .label_files import parse_or_report
 
-_DESCRIPTIONS = ("data.yaml", "data.yml", "dataset.yaml")
-_NAME_FILES = ("obj.names", "classes.txt", "classes.names", "labels/classes.txt")
-# Text files that exporters leave among the labels.
-_NOT_LABELS = ("classes.txt", "train.txt", "val.txt", "valid.txt", "test.txt", "labels.txt", "notes.txt")
-
-_Pair = tuple[str, str]  # an image and its label file, either of which may be missing
-
-
-def description_file(folder: Path) -> Path | None:
-    return next((folder / name for name in _DESCRIPTIONS if (folder / name).is_file()), None)
+_NOTATION = Notation("line {}", "{} {} {} {}")
+DESCRIPTIONS = ("data.yaml", "data.yml", "dataset.yaml", "dataset.yml")
+# Darknet's, labelImg's and Label Studio's, and Roboflow's.
+_NAME_FILES = (".names", "classes.txt", "_darknet.labels")
 
 
-def names_file(folder: Path) -> Path | None:
-    return next((folder / name for name in _NAME_FILES if (folder / name).is_file()), None)
+class ClassList(NamedTuple):
+    """What the numbers in a label file mean."""
+
+    names: Sequence[str]
+    file: str
+    keypoints: bool = False  # whether numbers after the box are keypoints, as opposed to a polygon
 
 
-def _parse_row(line: str, classes: int, keypoints: bool) -> list[float]:
-    """A class, then corners as fractions of the image."""
+class Sample(NamedTuple):
+    image: str
+    label: str | None
+    classes: ClassList
+
+
+def is_names_file(name: str) -> bool:
+    return name.lower() in _NAME_FILES or os.path.splitext(name)[1].lower() in _NAME_FILES
+
+
+def listed_classes(file: str) -> ClassList:
+    return ClassList(read_class_names(file), file)
+
+
+def described_classes(file: str, options: DatasetOptions) -> ClassList:
+    """From a data.yaml. With `nc` alone they are class_0, class_1 and so on, as Ultralytics calls them."""
+    content = read_yaml(file, scalars_as_text=True)
+    names, count = content.get("names"), str(content.get("nc", ""))
+    if isinstance(names, dict):
+        names = [names.get(str(number)) for number in range(len(names))]
+    elif not names and options.classes:
+        names = read_class_names(options.classes)
+    elif not names and count.isdecimal() and int(count[:9]) <= limits.MAX_CLASSES:
+        names = [f"class_{number}" for number in range(int(count))]
+    if not isinstance(names, list) or not names or not all(isinstance(name, str) and name.strip() for name in names):
+        raise FrcnnError(f"{file}: `names` must list the classes, or number them from 0; or give --classes FILE")
+    return ClassList([" ".join(name.split()) for name in names], file, "kpt_shape" in content)
+
+
+def _add_row(labels: Labels, line: str, number: int, classes: ClassList) -> None:
     try:
-        number, *values = map(float, line.split())
+        class_number, *values = map(float, line.split())
     except ValueError:
-        number, values = 0, []
-    if len(values) in (4, 5) or (keypoints and len(values) > 4):
-        x, y, width, height = values[:4]
-        corners = [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
+        class_number, values = 0, []
+    written = None
+    if len(values) in (4, 5) or (classes.keypoints and len(values) > 4):
+        x, y, across, down = written = values[:4]
+        x1, y1, x2, y2 = x - across / 2, y - down / 2, x + across / 2, y + down / 2
     elif len(values) >= 6 and len(values) % 2 == 0:
-        points = np.reshape(values, (-1, 2))
-        corners = [*points.min(0), *points.max(0)]
+        x1, y1, x2, y2 = bounds(zip(values[::2], values[1::2], strict=True))
     else:
         raise ValueError(f"expected a class number and four fractions (or a polygon), found {line[:120]!r}")
-    if not (number.is_integer() and 0 <= number < classes):
-        raise ValueError(f"class {number:g} is not one of the {classes} named, which count from 0")
-    return [number, *corners]
+    if not (float(class_number).is_integer() and 0 <= class_number < len(classes.names)):
+        raise ValueError(f"class {class_number:g} is not one of the {len(classes.names)} named, which count from 0")
+    width, height = labels.size
+    if width:
+        labels.add(
+            classes.names[int(class_number)], (x1 * width, y1 * height, x2 * width, y2 * height), number, written
+        )
 
 
-def _read_entry(image_id: str, pair: _Pair, classes: int, keypoints: bool, ignore_exif: bool) -> Entry:
-    image, label = pair
-    entry, rows = Entry.empty(image_id, image), []
-    try:
-        entry.width, entry.height = read_header(image, ignore_exif)[:2]
-        for number, line in read_lines(label, limits.MAX_ANNOTATION_BYTES) if os.path.exists(label) else ():
-            try:
-                rows.append(_parse_row(line, classes, keypoints))
-            except ValueError as error:
-                raise FrcnnError(f"{label}: line {number}: {error}") from None
-    except ImageError as error:
-        report_bad_image(entry, error)
-    except FrcnnError as error:
-        entry.report("bad-annotation", str(error))
-    table = np.reshape(rows, (-1, 5))
-    entry.boxes = from_continuous(table[:, 1:] * ([entry.width, entry.height] * 2))
-    entry.classes, entry.hard = table[:, 0].astype(np.int32) + 1, np.zeros(len(table), bool)
-    return entry
+def _parse_labels(file: str, size: tuple[int, int], classes: ClassList) -> Labels:
+    """Without the image's size there are no boxes, but bad rows are still found."""
+    labels = Labels(file, continuous=True, size=size)
+    for number, line in read_lines(file, limits.MAX_ANNOTATION_BYTES):
+        try:
+            _add_row(labels, line, number, classes)
+        except ValueError as error:
+            labels.report(str(error), _NOTATION.place.format(number))
+    return labels
 
 
-def _label_home(path: str) -> str:
-    """YOLO's rule: the last `images` in the path becomes `labels`. Without such a folder, labels lie with images."""
-    before, found, after = (path.replace(os.sep, "/") + "/").rpartition("/images/")
-    return f"{before}/labels/{after}"[:-1] if found and os.path.isdir(f"{before}/labels") else path
-
-
-def _pair_folders(images: Path, labels: Path) -> list[_Pair]:
-    """Every image, labelled or not, and every label file whose image is missing."""
-    images_at, labels_at = os.path.abspath(images), os.path.abspath(labels)
-    found = list(walk(images, IMAGE_SUFFIXES)) if images.is_dir() else []
-    texts = {without_suffix(name): name for name in walk(labels, (".txt",))} if labels.is_dir() else {}
-    pairs = [
-        (f"{images_at}/{name}", f"{labels_at}/{texts.get(stem := without_suffix(name), stem + '.txt')}")
-        for name in found
+def build_dataset(
+    survey: Survey, samples: Sequence[Sample], lists: Sequence[ClassList], options: DatasetOptions
+) -> Dataset:
+    """`lists` holds the classes of every split, so that the splits agree."""
+    builder = EntryBuilder(_NOTATION)
+    for image_id, sample in zip(ids_below_common_folder([sample.image for sample in samples]), samples, strict=True):
+        try:
+            size, problem = read_header(sample.image, options.ignore_exif)[:2], None
+        except ImageError as error:
+            size, problem = (0, 0), error
+        parse = partial(_parse_labels, size=size, classes=sample.classes)
+        labels = parse_or_report(parse, sample.label) if sample.label else Labels("", True)
+        labels.size = size
+        entry = builder.add(image_id, sample.image, labels)
+        if problem:
+            report_bad_image(entry, problem)
+    classes = declared_classes([name for found in lists for name in found.names], builder.adjusted)
+    dataset = Dataset(survey.path, builder.finish(classes.numbers), classes.names, adjusted=builder.adjusted)
+    dataset.annotation_files += [
+        *(found.file for found in lists),
+        *(sample.label for sample in samples if sample.label),
     ]
-    for stem in texts.keys() - set(map(without_suffix, found)):
-        if os.path.basename(texts[stem]) not in _NOT_LABELS and not os.path.basename(stem).upper().startswith("README"):
-            pairs.append((f"{images_at}/{stem}.jpg", f"{labels_at}/{texts[stem]}"))
-    return sorted(pairs)
+    unlabelled = [sample.image for sample in samples if not sample.label]
+    problem_text = "kept {} with no label file, as background"
+    dataset.findings += named_files("unannotated-images", problem_text, "image", unlabelled, survey.root)
+    return dataset
 
 
-def _described_pairs(file: Path, content: dict[Any, Any], options: DatasetOptions) -> list[_Pair]:
-    here = Path(os.path.abspath(file)).parent
-    root = here / str(content.get("path") or ".")
-    splits = {name: content[name] for name in ("train", "val", "valid", "test") if content.get(name)}
-    if not splits:
-        raise FrcnnError(f"{file}: not a YOLO data.yaml: it has no train, val or test key")
-    chosen = choose_split(splits, options.split, file)
-    pairs, finder = [], ImageFinder()
-    for name in map(str, chosen if isinstance(chosen, list) else [chosen]):
-        # `path` is often another machine's, and Roboflow writes ../train/images for ./train/images.
-        name = name.replace("\\", "/")
-        parts = Path(name).parts
-        guesses = [root / name, *(here.joinpath(*parts[start:]) for start in range(len(parts)))]
-        source = Path(os.path.abspath(next((guess for guess in guesses if guess.exists()), guesses[0])))
-        if source.is_file():
-            images = [finder.find([source.parent, root, here], line) for line in read_names(source)]
-            pairs += [(image, without_suffix(_label_home(image)) + ".txt") for image in images]
-        elif source.is_dir() or options.images:
-            labels = Path(_label_home(str(source)))
-            pairs += _pair_folders(source, labels)
-        else:
-            raise FrcnnError(f"{file}: {name} was not found at {source}; correct it, or give --images DIR")
-    if options.images:
-        pairs = [(finder.repair(options.images, image), label) for image, label in pairs]
-    return pairs
+def _nearest_classes(folder: str, survey: Survey, options: DatasetOptions) -> ClassList:
+    """From the folder of the labels or above it, up to the dataset's folder, or its parent if that is a split."""
+    homes = [folder]
+    while homes[-1].startswith(survey.root + os.sep) or is_structural(os.path.basename(homes[-1])):
+        homes.append(os.path.dirname(homes[-1]))
+    suffixes = (*DESCRIPTIONS, *_NAME_FILES)
+    files = [os.path.join(home, name) for home in homes for name in files_in(home, suffixes)]
+    files += filter(os.path.isfile, [os.path.join(homes[-1], "labels", "classes.txt")])
+    # A description, wherever it is, outranks the classes.txt that labelImg leaves in each folder.
+    if descriptions := [file for file in files if os.path.basename(file).lower() in DESCRIPTIONS]:
+        return described_classes(descriptions[0], options)
+    if lists := [file for file in files if is_names_file(os.path.basename(file))]:
+        return listed_classes(next((file for file in lists if file.endswith("obj.names")), lists[0]))
+    if options.classes:
+        return listed_classes(os.fspath(options.classes))
+    raise FrcnnError(f"{survey.path} has YOLO labels, but nothing that names their classes; give --classes FILE")
 
 
-def _described_names(file: Path, content: dict[Any, Any]) -> list[str]:
-    names = content.get("names")
-    if isinstance(names, dict):
-        by_number = {str(number): name for number, name in names.items()}
-        names = [by_number.get(str(number)) for number in range(len(names))]
-    if not isinstance(names, list) or not names or any(isinstance(name, list | dict | None) for name in names):
-        raise FrcnnError(f"{file}: `names` must list the classes, or number them from 0; or give --classes FILE")
-    return [str(name) for name in names]
+def _with_unlabelled_images(pairs: list[Pair], survey: Survey) -> list[Pair]:
+    """YOLO trains on an image with no label file as background, if its folder says which split it is in."""
+    owners = {(folder, pair.folder): pair for pair in pairs for folder in pair.image_folders}
+    sharers = Counter(folder for folder, _ in owners)
+    labelled = {image for pair in pairs for image in pair.images}
+    found = [pair._replace(images=images) for pair in pairs for images in [[image] for image in pair.images] or [[]]]
+    for (folder, label_folder), pair in owners.items():
+        prefix = id_prefix(label_folder, survey.root)
+        for name in files_in(folder, IMAGE_SUFFIXES) if sharers[folder] == 1 else ():
+            if (image := f"{folder}{os.sep}{name}") not in labelled:
+                found.append(Pair(prefix + image_stem(name), None, label_folder, [image], pair.image_folders))
+    return sorted(found, key=lambda pair: pair.image)
 
 
-def _folder_pairs(folder: Path, options: DatasetOptions) -> list[_Pair]:
-    labels = subfolder(folder, "labels", "obj_train_data", "obj") or folder
-    images = Path(options.images) if options.images else labels
-    if not options.images and not any(walk(labels, IMAGE_SUFFIXES)):
-        homes = (folder, Path(os.path.abspath(folder)).parent)
-        images = first_folder(home / name for home in homes for name in ("images", "JPEGImages")) or labels
-    elif labels == folder and (inner := subfolder(folder, "images")) and not options.images:
-        images, labels = inner, inner if any(walk(inner, (".txt",))) else folder
-    splits = {name: name for name in ("train", "val", "valid", "test") if (labels / name).is_dir()}
-    if splits or options.split:
-        split = choose_split(splits, options.split, folder)
-        images, labels = first_folder([images / split]) or images, labels / split
-    return _pair_folders(images, labels)
+def read_folders(survey: Survey, files: list[str], options: DatasetOptions, given: ClassList | None = None) -> Reading:
+    from_label_studio = os.path.isfile(os.path.join(survey.root, "notes.json"))
+    pairs = list(Pairing(survey, uploaded_name if from_label_studio else str).pairs(files, YOLO))
+    if not pairs:
+        raise FrcnnError(f"{survey.path}: no YOLO label file was found")
+    folders = dict.fromkeys(pair.folder for pair in pairs)
+    classes = {folder: given or _nearest_classes(folder, survey, options) for folder in folders}
+    choice, chosen, in_splits, lists = select_pairs(survey, _with_unlabelled_images(pairs, survey), options)
+    fallback = next(iter(classes.values()))
+    samples = [Sample(pair.image, pair.label, classes.get(pair.folder, fallback)) for pair in chosen]
+    dataset = build_dataset(survey, samples, list({found.file: found for found in classes.values()}.values()), options)
+    dataset.findings += choice.findings
+    dataset.annotation_files += lists
+    covered = {file for pair in in_splits for file in (pair.label, pair.image) if file}
+    return Reading(dataset, covered.union(dataset.annotation_files), choice.whole)
 
 
-def read_yolo(path: Path, options: DatasetOptions) -> Dataset:
-    """`path` is a data.yaml, a file of class names, or the folder of either."""
-    description = (
-        description_file(path) if path.is_dir() else path if path.suffix.lower() in (".yaml", ".yml") else None
-    )
-    content = read_yaml(description) if description else {}
-    if description:
-        pairs = _described_pairs(description, content, options)
-        own_names = _described_names(description, content) if "names" in content or not options.classes else None
-    else:
-        pairs = _folder_pairs(path if path.is_dir() else path.parent, options)
-        file = names_file(path) if path.is_dir() else path
-        own_names = read_class_names(file) if file else None
-    names = own_names or read_class_names(options.classes or path)
-    ids = ids_below_common_folder([image for image, _ in pairs])
-    entries = [
-        _read_entry(image_id, pair, len(names), "kpt_shape" in content, options.ignore_exif)
-        for image_id, pair in zip(ids, pairs, strict=True)
-    ]
-    return Dataset(path, entries, (BACKGROUND, *names))
+# A class and at least four numbers, however they are written: the reader says what is wrong with them.
+_ROW = re.compile(r"(?m)^[ \t]*\d+(\.0*)?([ \t,;]+[-+]?[\d.]+([eE][-+]?\d+)?){4}")
+YOLO = Format("YOLO", (".txt",), _ROW.search, read_folders, per_image=True)
