@@ -1,7 +1,6 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +10,7 @@ from frcnn_tools.errors import counted
 
 from .options import (
     PATH,
+    complete_model,
     config_options,
     dataset_options,
     example,
@@ -19,7 +19,7 @@ from .options import (
     read_config,
     workers_option,
 )
-from .progress import Progress
+from .progress import progress_of_stages, show
 
 if TYPE_CHECKING:
     from frcnn_tools.check import CheckReport
@@ -62,7 +62,12 @@ def _report_lines(report: "CheckReport") -> Iterator[str]:
 @click.argument("dataset", type=PATH)
 @json_option
 @click.option("--audit", is_flag=True, help="Also rank likely unlabelled objects and loose boxes.")
-@click.option("--model", metavar="NAME|FILE", help="The model for --audit.  [default: the default model]")
+@click.option(
+    "--model",
+    metavar="NAME|FILE",
+    shell_complete=complete_model,
+    help="The model for --audit.  [default: the default model]",
+)
 @proposals_option
 @config_options
 @dataset_options
@@ -86,15 +91,7 @@ def check(
     from frcnn_tools.check import check_dataset
 
     config = read_config(cfg, assignments)
-    with ExitStack() as stack:
-        bars: dict[str, Progress] = {}
-
-        def step(stage: str, done: int, total: int) -> None:
-            if stage not in bars:
-                stack.close()
-                bars[stage] = stack.enter_context(Progress(stage, "image", total))
-            bars[stage].step()
-
+    with progress_of_stages("image") as progress:
         report = check_dataset(
             dataset,
             **vars(options),
@@ -103,8 +100,8 @@ def check(
             audit=audit,
             model=model,
             workers=workers,
-            progress=step,
+            progress=progress,
         )
-    click.echo(json.dumps(report.as_json(), indent=2) if as_json else "\n".join(_report_lines(report)))
+    show(json.dumps(report.as_json(), indent=2) if as_json else "\n".join(_report_lines(report)))
     if report.errors:
         raise SystemExit(1)

@@ -6,7 +6,7 @@ import click
 from frcnn_tools.errors import counted
 
 from .options import PATH, dataset_options, drop_bad_option, example, force_option, proposals_option
-from .progress import report_dataset, say
+from .progress import report_dataset, say, warn
 
 if TYPE_CHECKING:
     from frcnn_tools.datasets.entry import DatasetOptions
@@ -17,24 +17,24 @@ if TYPE_CHECKING:
     epilog=example("frcnn roidb VOC2007 --split trainval --proposals proposals.jsonl"),
 )
 @click.argument("dataset", type=PATH)
-@click.option("-o", "--output", type=PATH, default="roidb.pkl", metavar="FILE")
+@click.option("-o", "--output", type=click.Path(), default="roidb.pkl", metavar="FILE")
 @proposals_option
 @drop_bad_option
 @dataset_options
 @force_option
 def roidb(
-    dataset: Path, output: Path, proposals: Path | None, drop_bad: bool, options: "DatasetOptions", force: bool
+    dataset: Path, output: str, proposals: Path | None, drop_bad: bool, options: "DatasetOptions", force: bool
 ) -> None:
     """Write DATASET as a roidb that the original trainers load as their cache, in Python 2 or 3."""
     from frcnn_tools.datasets.readers.roidb_pickle import write_roidb
-    from frcnn_tools.files.outputs import new_file, refuse_existing
+    from frcnn_tools.files.outputs import check_output, new_file
     from frcnn_tools.proposals.roidb import load_roidb
 
-    refuse_existing(output, force)
+    path = check_output(output, force, [dataset, proposals, options.image_list, options.classes])
     loaded = load_roidb(dataset, **vars(options), proposals=proposals, drop_bad=drop_bad)
     report_dataset(loaded)
-    with new_file(output, force) as file:
-        write_roidb(loaded, file, output)
+    with new_file(output, force, loaded.input_files()) as file:
+        write_roidb(loaded, file, path)
     objects, rows = (
         sum(int((entry.classes > 0).sum()) for entry in loaded.plain),
         sum(len(entry.boxes) for entry in loaded.plain),
@@ -44,6 +44,6 @@ def roidb(
         f"and {counted(rows - objects, 'proposal')} to {output}"
     )
     if loaded.dropped:
-        say(
+        warn(
             "the original trainers match a cache to their image list by position: take the dropped images off that list"
         )

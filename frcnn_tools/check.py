@@ -18,6 +18,7 @@ from .datasets.load import validate
 from .datasets.open import require_images
 from .errors import SettingError
 from .files.paths import StrPath
+from .minibatch.coverage import coverage_warning
 from .proposals.audit.suspect import Suspect
 from .proposals.roidb import merge_proposals
 
@@ -56,6 +57,7 @@ class ReportedFinding(NamedTuple):
             "file": file,
             "place": place,
             "written": written,
+            **({"files": list(finding.files)} if finding.files else {}),
         }
 
 
@@ -151,6 +153,9 @@ def check_dataset(
     dataset = open_for_checking(path, DatasetOptions(split, images, image_list, classes, ignore_exif))
     # An audit's proposals need not cover every image, since nothing is trained on them.
     validate(dataset, amend=None if audit else partial(merge_proposals, proposals))
-    for done, _ in enumerate(examine(dataset, config or Config(), workers), 1):
+    config = config or Config()
+    for done, _ in enumerate(examine(dataset, config, workers), 1):
         progress("check", done, len(dataset))
+    if warning := coverage_warning(dataset, config):
+        dataset.findings.append(Finding("low-anchor-coverage", warning, "warning"))
     return _summarize(dataset, _audit(dataset, model, proposals, workers, progress) if audit else None)
