@@ -77,6 +77,7 @@ def main() -> None:
     # Our workers already fill the cores, and these libraries read their settings when imported.
     for name, value in (("OPENCV_FOR_THREADS_NUM", "1"), ("OPENBLAS_NUM_THREADS", "1"), ("OPENCV_LOG_LEVEL", "OFF")):
         os.environ.setdefault(name, value)
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # for the download of `model train --from imagenet`
     # A large dataset is millions of objects that all stay alive, which the collector would go through again and
     # again, and once more at exit.
     gc.set_threshold(100_000)

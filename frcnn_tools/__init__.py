@@ -51,7 +51,7 @@ if TYPE_CHECKING:
 
 # ONNX Runtime reports to its makers unless this is set before it starts. Every way into the library passes here,
 # a Dask worker's included. Once it has started, only its later events can be stopped.
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ["ORT_DISABLE_TELEMETRY"] = os.environ.get("ORT_DISABLE_TELEMETRY") or "1"
 if os.environ["ORT_DISABLE_TELEMETRY"] == "1" and sys.modules.get("onnxruntime"):
     sys.modules["onnxruntime"].disable_telemetry_events()
 
@@ -103,7 +103,13 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    from .arguments import explaining
+
+    value = getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    if not isinstance(value, type):
+        value = explaining(value)
+        value.__module__ = __name__  # where pickle finds it
+    return globals().setdefault(name, value)
 
 
 def __dir__() -> list[str]:

@@ -68,14 +68,18 @@ def _held_by_heartbeat(lock_file: Path, output: Path, wait_seconds: float) -> It
 @contextmanager
 def locked(lock_file: Path, output: Path, wait_seconds: float = 0) -> Iterator[None]:
     """The lock ends with its process, so a killed run never blocks the next."""
-    lock_file.parent.mkdir(parents=True, exist_ok=True)
     lock = portalocker.TemporaryFileLock(lock_file, wait_seconds, _POLL_SECONDS, fail_when_locked=not wait_seconds)
     with ExitStack() as stack:
         try:
+            lock_file.parent.mkdir(parents=True, exist_ok=True)
             lock.acquire()
             stack.callback(lock.release)
         except portalocker.AlreadyLocked:
             raise _busy(output) from None
         except portalocker.LockException:
             stack.enter_context(_held_by_heartbeat(lock_file, output, wait_seconds))
+        except FileExistsError as error:
+            raise FrcnnError(f"cannot write {output}: {error.filename} is a file, not a folder") from None
+        except OSError as error:
+            raise FrcnnError(f"cannot write {output}: {error.strerror}") from None
         yield
