@@ -48,6 +48,8 @@ def _fits(value: object, hint: Any) -> bool:
         return kind is Iterable and isinstance(value, Iterable) and not isinstance(value, str)
     if getattr(kind, "_is_protocol", False):
         return all(hasattr(value, name) for name in vars(kind) if not name.startswith("_"))
+    if kind is str:
+        return isinstance(value, str) and "\0" not in value  # which no path can hold
     return isinstance(value, _NUMBERS.get(kind, kind))
 
 

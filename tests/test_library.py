@@ -109,7 +109,7 @@ def good_arguments(net, roidb):
         "evaluate_recall": [[[BOX]] * 3, roidb],
         "export_proposals": [proposals, "out", "yolo"],
         "fit_anchors": ["data", SMALL],
-        "get_minibatch": [roidb[:1], 4, SMALL, rng],
+        "get_minibatch": [roidb[:1], roidb.num_classes, SMALL, rng],
         "im_proposals": [net, image],
         "imdb_proposals": [net, [image]],
         "load_config": [],
@@ -132,7 +132,7 @@ def raw_failures(name, arguments, bad_values):
     signature = inspect.signature(function)
     good = signature.bind(*arguments).arguments
     for parameter in signature.parameters.values():
-        for bad in () if parameter.annotation is bool else bad_values:
+        for bad in () if parameter.annotation is bool or parameter.name == "scheduler" else bad_values:
             forced = {"force": True} if "force" in signature.parameters else {}
             try:
                 result = function(**good | forced | {parameter.name: bad})

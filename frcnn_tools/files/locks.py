@@ -78,8 +78,6 @@ def locked(lock_file: Path, output: Path, wait_seconds: float = 0) -> Iterator[N
             raise _busy(output) from None
         except portalocker.LockException:
             stack.enter_context(_held_by_heartbeat(lock_file, output, wait_seconds))
-        except FileExistsError as error:
-            raise FrcnnError(f"cannot write {output}: {error.filename} is a file, not a folder") from None
         except OSError as error:
             raise FrcnnError(f"cannot write {output}: {error.strerror}") from None
         yield

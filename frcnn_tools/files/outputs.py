@@ -19,8 +19,11 @@ def hidden_sibling(path: Path, role: str) -> Path:
 
 
 def _followed(output: StrPath) -> Path:
-    """A link stays a link: what it points to is written."""
-    return Path(os.path.realpath(output) if os.path.islink(output) else output)
+    """A link stays a link: what it points to is written. Raises if a file stands where a folder on the way should."""
+    path = Path(os.path.realpath(output) if os.path.islink(output) else output)
+    if blocking := next((parent for parent in path.parents if os.path.isfile(parent)), None):
+        raise FrcnnError(f"cannot write {output}: {blocking} is a file, not a folder")
+    return path
 
 
 def _is_same_file(path: StrPath | None, status: os.stat_result) -> bool:
