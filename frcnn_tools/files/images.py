@@ -16,6 +16,7 @@ from .paths import StrPath
 from .pictures import IMAGE_SUFFIXES as IMAGE_SUFFIXES
 from .pixels import array_to_bgr, pillow_to_bgr
 from .pixels import as_bgr as as_bgr
+from .png import picture_chunks
 from .text import read_bytes
 
 # For each EXIF orientation, `cv2.flip`'s code, applied after the transposition that 5 to 8 need.
@@ -54,6 +55,8 @@ def _decode(data: bytes, path: StrPath, header: Header, scale_needed: ScaleNeede
         reduction = next((factor for factor in _JPEG_REDUCTIONS if scale * factor <= 1), 1)
         width, height = (header.height, header.width) if header.turned else (header.width, header.height)
         return decode_jpeg(data, width, height, reduction, header.progressive)
+    if header.format == "PNG":
+        data = picture_chunks(data)
     if header.format == "TIFF":
         from .tiff import decode_bands, read_layout
 

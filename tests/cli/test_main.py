@@ -6,9 +6,12 @@ import sys
 from pathlib import Path
 
 import pytest
+from click.shell_completion import ShellComplete
+from distributed import LocalCluster
 
+from frcnn_cli.main import frcnn
 from frcnn_tools.errors import printable
-from helpers import COMMAND, run, write_image
+from helpers import COMMAND, run, write_image, write_text
 
 
 def test_names_stay_text():
@@ -25,15 +28,63 @@ def test_a_closed_pipe_ends_quietly(data, command):
     assert "Error" not in errors and "pipe" not in errors
 
 
-def test_a_run_leaves_nothing_in_the_home_folder():
-    home = Path("home").absolute()
-    home.mkdir()
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(("ORT_", "XDG_", "CI"))}
-    # A script or a Dask worker comes in this way, with no command line.
-    code = "import frcnn_tools as frcnn; frcnn.im_proposals(frcnn.load_model(), 'a.jpg')"
+@pytest.fixture
+def home(monkeypatch):
+    """An empty home folder for new processes, which also inherit no setting that would turn telemetry off."""
+    for name in [name for name in os.environ if name.startswith(("ORT_", "XDG_", "CI"))]:
+        monkeypatch.delenv(name)
+    folder = Path("home").absolute()
+    folder.mkdir()
+    monkeypatch.setenv("HOME", str(folder))
     write_image("a.jpg")
-    subprocess.run([sys.executable, "-c", code], env=environment | {"HOME": str(home)}, check=True)
+    return folder
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        [*COMMAND, "propose", "a.jpg"],
+        [sys.executable, "-c", "import frcnn_tools as frcnn; frcnn.im_proposals(frcnn.load_model(), 'a.jpg')"],
+    ],
+    ids=["command", "script"],
+)
+def test_a_run_leaves_no_telemetry(command, home):
+    subprocess.run(command, check=True)
     assert not list(home.iterdir())
+
+
+def test_a_dask_worker_leaves_no_telemetry(home):
+    local = "127.0.0.1:0"
+    addresses = {"host": "127.0.0.1", "dashboard_address": local, "worker_dashboard_address": local}
+    with LocalCluster(n_workers=1, threads_per_worker=1, **addresses) as dask, dask.get_client() as client:
+        is_set = "'ORT_DISABLE_TELEMETRY' in __import__('os').environ"
+        assert not client.submit(eval, is_set, {}, pure=False).result()
+        run("propose", "a.jpg", "--scheduler", dask.scheduler_address)
+        assert client.submit(eval, is_set, {}, pure=False).result()
+    assert not list(home.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("words", "offered"),
+    [
+        ("pro", "propose"),
+        ("propose --model acc", "accurate"),
+        ("propose --preset tff", "tffrcnn"),
+        ("propose --format wet", "wetectron"),
+        ("minibatch --set TRAIN.FG_FR", "TRAIN.FG_FRACTION="),
+    ],
+)
+def test_shell_completion(words, offered):
+    *before, start = words.split()
+    completions = ShellComplete(frcnn, {}, "frcnn", "_FRCNN_COMPLETE").get_completions(before, start)
+    assert [item.value for item in completions] == [offered]
+
+
+def test_quiet_keeps_warnings_and_errors(data):
+    assert run("propose", data, "-q").stderr == ""
+    write_text(data / "broken.jpg", "not a picture")
+    (line,) = run("propose", data / "broken.jpg", data / "a.jpg", "-q", "--force", status=1).stderr.splitlines()
+    assert line.startswith("skipped") and "broken.jpg" in line
 
 
 def test_telemetry_that_has_started_is_stopped():

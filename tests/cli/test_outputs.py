@@ -17,13 +17,13 @@ DATASET = "data --classes classes.txt --image-list ids.txt"
 OF_DATASET = "data/a.png data/a.xml classes.txt ids.txt"
 # Each command up to its output, a name for that, and the files that it reads.
 FILE_COMMANDS = {
-    "propose": (f"{DATASET} --cfg cfg.yml --model head.onnx --preset py-faster-rcnn -o", "new.jsonl", "cfg.yml head.onnx"),
+    "propose": (f"{DATASET} --cfg cfg.yml --model head.onnx --preset detectron2-c4 -o", "new.jsonl", "cfg.yml head.onnx"),
     "convert": (f"p.jsonl --dataset {DATASET} --format jsonl -o", "new.jsonl", "p.jsonl"),
     "roidb": (f"{DATASET} --proposals p.jsonl -o", "new.pkl", "p.jsonl"),
     "recall": (f"p.jsonl {DATASET} --plot", "new.svg", "p.jsonl"),
     "anchors": (f"{DATASET} --cfg cfg.yml --plot", "new.svg", "cfg.yml"),
-    "model import": ("head.onnx --preset py-faster-rcnn --cfg cfg.yml -o", "new.onnx", "head.onnx cfg.yml"),
-    "model quantize": ("head.onnx data --preset py-faster-rcnn --cfg cfg.yml -o", "new.onnx", "head.onnx cfg.yml data/a.png"),
+    "model import": ("head.onnx --preset detectron2-c4 --cfg cfg.yml -o", "new.onnx", "head.onnx cfg.yml"),
+    "model quantize": ("head.onnx data --preset detectron2-c4 --cfg cfg.yml -o", "new.onnx", "head.onnx cfg.yml data/a.png"),
     "model train": (f"{DATASET} --steps 1 -o", "new.onnx", ""),
 }
 # Each command up to its output, and the file that it writes last.
@@ -46,15 +46,15 @@ def inputs(in_empty_folder):
     rng = np.random.default_rng(0)
     save_graph(
         "head.onnx",
-        """head (float[1, 3, H, W] image) => (float[1, 18, h, w] scores, float[1, 36, h, w] deltas) {
+        """head (float[1, 3, H, W] image) => (float[1, 15, h, w] scores, float[1, 60, h, w] deltas) {
             sums = Conv <strides = [16, 16]> (image, for_sums)
             features = Relu (sums)
             scores = Conv (features, for_scores)
             deltas = Conv (features, for_deltas)
         }""",
         for_sums=rng.normal(0, 1e-3, (8, 3, 16, 16)).astype(np.float32),
-        for_scores=rng.normal(0, 0.1, (18, 8, 1, 1)).astype(np.float32),
-        for_deltas=rng.normal(0, 0.01, (36, 8, 1, 1)).astype(np.float32),
+        for_scores=rng.normal(0, 0.1, (15, 8, 1, 1)).astype(np.float32),
+        for_deltas=rng.normal(0, 0.01, (60, 8, 1, 1)).astype(np.float32),
     )
 
 

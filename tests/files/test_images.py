@@ -49,6 +49,17 @@ def test_truncated_files_are_refused(suffix, scale):
         read_reduced(path, False, lambda *_: scale)
 
 
+def test_libpng_has_nothing_to_say(capfd):
+    Image.fromarray(pixels := noise(400, 300)).save("a.png", icc_profile=bytes(200))
+    assert np.array_equal(read_image("a.png"), pixels[..., ::-1])
+    data = Path("a.png").read_bytes()
+    for damaged in (data[:9000] + bytes(99) + data[9099:], data[:9000].ljust(len(data), b"\0"), data[:9000]):
+        Path("a.png").write_bytes(damaged)
+        with pytest.raises(ImageError, match=r"a\.png: cannot be decoded"):
+            read_image("a.png")
+    assert capfd.readouterr().err == ""
+
+
 def test_too_many_pixels_are_refused_from_the_header():
     data = bytearray(write_image("a.png").read_bytes())
     data[16:24] = struct.pack(">II", 30_000, 30_000)
