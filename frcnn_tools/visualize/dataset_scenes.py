@@ -7,18 +7,19 @@ from pathlib import Path
 
 import numpy as np
 
+from ..check import ProgressCallback
 from ..config import Config
 from ..datasets.check import examine
 from ..datasets.entry import Dataset, Entry
 from ..datasets.findings import Finding
 from ..datasets.load import validate
 from ..datasets.open import require_images
-from ..datasets.rules import error_lines, report_bad_image
+from ..datasets.rules import error_lines
 from ..errors import counted
 from .marks import Mark, annotation_marks
 from .photos import read_photo
 from .proposal_scenes import kept_proposals
-from .scene import Note, Picture, Scene, Section, View, note_of
+from .scene import Level, Note, Picture, Scene, Section, View, note_of
 
 _IMAGE_FINDINGS = ("bad-image", "missing-image")
 
@@ -62,9 +63,9 @@ def annotated_picture(entry: Entry, names: Sequence[str]) -> Picture:
 def _checked_picture(entry: Entry, names: Sequence[str], view: View) -> Picture:
     picture = annotated_picture(entry, names)
     picture.boxes = entry.boxes[entry.classes == 0][: kept_proposals(view)]
-    # A bad image is no failure here: it is one of the findings that the user came to see.
+    # A bad image is no failure if it is one of the findings that the user came to see.
     if picture.photo.error and not any(finding.kind in _IMAGE_FINDINGS for finding in entry.findings):
-        report_bad_image(entry, picture.photo.error)
+        picture.problem = str(picture.photo.error)
     add_findings(picture, entry)
     return picture
 
@@ -83,29 +84,19 @@ def _caption(entry: Entry) -> str:
     return ", ".join(parts)
 
 
-def _describe(dataset: Dataset, entries: Sequence[Entry], section: Section) -> None:
-    for scene in section.scenes:
-        if (entry := entries[scene.position]).findings:
-            scene.caption, scene.level = _caption(entry), "error" if entry.errors else "warning"
-        scene.weight = _weight(entry)
-    if lines := error_lines(entries):
-        section.notes.append(note_of(f"{counted(len(lines), 'error')} found; `frcnn check` lists them", "error", lines))
-    section.notes += dataset_notes(dataset)
-
-
-def dataset_section(dataset: Dataset, view: View, workers: int | None) -> Section:
+def dataset_section(dataset: Dataset, view: View, workers: int | None, progress: ProgressCallback) -> Section:
     """The images with errors, then those with warnings."""
     require_images(dataset)
     validate(dataset)
-    total = len(dataset.plain)
-    shown = min(view.limit or total, total)
-    # If every image is to be drawn, that will find the damaged ones.
-    entries = [entry for entry in examine(dataset, Config(), workers) if not entry.flipped]
-    scenes = []
-    for position in heapq.nlargest(shown, range(total), key=lambda position: _weight(entries[position])):
-        entry = entries[position]
+    for done, _ in enumerate(examine(dataset, Config(), workers), 1):
+        progress("check", done, len(dataset))
+    entries, scenes = dataset.plain, []
+    for position, entry in heapq.nlargest(view.limit or len(entries), enumerate(entries), lambda row: _weight(row[1])):
         load = partial(_checked_picture, entry, dataset.classes, view)
-        scenes.append(Scene(scene_name(entry), load, position, entry.image))
-    section = Section(dataset_title(dataset), "annotations", scenes, total, dataset.input_files(), "Worst first")
-    section.finish = partial(_describe, dataset, entries)
-    return section
+        level: Level = "error" if entry.errors else "warning" if entry.findings else "info"
+        scenes.append(Scene(scene_name(entry), load, position, entry.image, _caption(entry), level, _weight(entry)))
+    notes = dataset_notes(dataset)
+    if lines := error_lines(entries):
+        notes.insert(0, note_of(f"{counted(len(lines), 'error')} found; `frcnn check` lists them", "error", lines))
+    title = dataset_title(dataset)
+    return Section(title, "annotations", scenes, len(entries), dataset.input_files(), "Worst first", notes)

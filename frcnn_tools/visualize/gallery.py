@@ -65,7 +65,9 @@ def _existing_paths(given: StrPath | Sequence[StrPath] | None, defaults: Sequenc
     return [Path(path) for path in paths]
 
 
-def open_section(path: Path, gt: StrPath | None, options: DatasetOptions, view: View, workers: int | None) -> Section:
+def open_section(
+    path: Path, gt: StrPath | None, options: DatasetOptions, view: View, workers: int | None, progress: ProgressCallback
+) -> Section:
     is_dump = bool(batch_files(path))
     if not (is_dump or holds_dataset(path)):
         if gt is None:
@@ -73,7 +75,9 @@ def open_section(path: Path, gt: StrPath | None, options: DatasetOptions, view: 
         return recall_section(path, load_annotations(gt, options), view)
     if gt is not None:
         raise SettingError(f"--gt goes with a proposals file, which {path} is not")
-    return minibatch_section(path, view) if is_dump else dataset_section(open_dataset(path, options), view, workers)
+    if is_dump:
+        return minibatch_section(path, view)
+    return dataset_section(open_dataset(path, options), view, workers, progress)
 
 
 def _tab(section: Section) -> GalleryTab:
@@ -113,14 +117,12 @@ def write_gallery(
     if not isinstance(output, str | os.PathLike) or not isinstance(gt, str | os.PathLike | None):
         raise SettingError("output and gt are paths")
     output_folder(output)
-    view, options = (
-        _checked_view(limit, top, min_score),
-        DatasetOptions(split, images, image_list, classes, ignore_exif),
-    )
+    view = _checked_view(limit, top, min_score)
+    options = DatasetOptions(split, images, image_list, classes, ignore_exif)
     sections = []
     for each in _existing_paths(path, [_DEFAULT_PROPOSALS] if gt else [_DEFAULT_PROPOSALS, _DEFAULT_DUMP]):
         if not audit:
-            sections.append(open_section(each, gt, options, view, workers))
+            sections.append(open_section(each, gt, options, view, workers, progress))
             continue
         if batch_files(each) or not holds_dataset(each):
             raise SettingError(f"--audit goes with a dataset, which {each} is not")

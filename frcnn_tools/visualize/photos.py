@@ -12,7 +12,9 @@ from ..files.images import decode_reduced, read_image_bytes, resize_smoothly, sc
 MAX_PICTURE_SIDE = 1600
 # Browsers refuse much larger images.
 _MAX_PHOTO_SIDE = 16_384
-_ZOOMED_QUALITY = 92
+_PICTURE_JPEG = (cv2.IMWRITE_JPEG_QUALITY, 85)
+# With a colour for every pixel, as single pixels will be looked at.
+_ZOOMED_JPEG = (cv2.IMWRITE_JPEG_QUALITY, 92, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444)
 _GROUND = np.full((1, 1, 3), 72, np.uint8)
 
 _START, _END = b"\xff\xd8", b"\xff\xd9"
@@ -94,9 +96,9 @@ def resized(photo: Photo, long_side: int) -> np.ndarray:
     return photo.pixels if photo.pixels.shape[1::-1] == size else resize_smoothly(photo.pixels, size)
 
 
-def encode_jpeg(pixels: np.ndarray, quality: int = 85) -> bytes:
-    return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+def encode_jpeg(pixels: np.ndarray, settings: tuple[int, ...] = _PICTURE_JPEG) -> bytes:
+    return cv2.imencode(".jpg", pixels, settings)[1].tobytes()
 
 
 def full_jpeg(photo: Photo) -> bytes:
-    return photo.jpeg or encode_jpeg(resized(photo, min(max(photo.pixels.shape[:2]), _MAX_PHOTO_SIDE)), _ZOOMED_QUALITY)
+    return photo.jpeg or encode_jpeg(resized(photo, min(max(photo.pixels.shape[:2]), _MAX_PHOTO_SIDE)), _ZOOMED_JPEG)

@@ -25,6 +25,8 @@ from .proposal_scenes import kept_proposals, proposal_picture
 from .scene import Note, Picture, RecallTable, Scene, Section, View, note_of
 
 FOUND_FROM_IOU = float(THRESHOLDS[0])
+# A match below this is mostly some far larger thing that the object lies in. Such boxes would bury the picture.
+_DRAWN_FROM_IOU = 0.1
 _NEVER = math.inf
 
 
@@ -68,9 +70,10 @@ def _object_marks(entry: Entry, names: Sequence[str], changes: np.ndarray, pictu
         layer, label = ("miss", f"MISSED {name}") if iou < FOUND_FROM_IOU else ("truth", name)
         mark = Mark(layer, first.box, label, f"best: {place}", iou, since=kept, groups=first.groups)
         match.detail, match.since = f"for {name}: {place}", kept
+        match.order, match.faint = -iou, layer == "miss"
         for earlier in latest[row]:
             earlier.until = kept
-        latest[row] = (mark, match)
+        latest[row] = (mark, match) if iou >= _DRAWN_FROM_IOU else (mark,)
         marks += latest[row]
     return marks
 

@@ -87,5 +87,3 @@ class Section:
     recall: RecallTable | None = None
     most_proposals: int = 0  # of an image, if some that has no scene may have more
     problems: list[str] = field(default_factory=list)  # of the scenes that could not be drawn
-    # Called when the scenes have been drawn, to add what that has brought to light.
-    finish: Callable[["Section"], None] = lambda section: None

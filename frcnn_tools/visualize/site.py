@@ -22,7 +22,7 @@ from ..files.folders import new_folder
 from ..files.paths import StrPath
 from ..runs.parallel import ordered_map
 from .draw import LABEL_HEIGHT, draw_marks
-from .lettering import LONGEST_LABEL
+from .lettering import LONGEST_LABEL, lacks_font
 from .marks import DEFAULT_DRAWN, FAINT_BELOW, LAYERS, proposal_marks
 from .photos import MAX_PICTURE_SIDE, blank_photo, encode_jpeg, full_jpeg, resized
 from .placement import SMALL_BOX, SPOTS
@@ -35,6 +35,10 @@ _MIN_PICTURE_SIDE = 400
 # A photo up to this size serves as its own thumbnail.
 _SMALL_PHOTO_SIDE = 1024
 _THUMBNAIL_SIDE = 320
+_NO_FONT = (
+    "no installed font has some labels' letters, so the .jpg pictures give their code points; "
+    "install one, such as fonts-noto-cjk"
+)
 
 
 class _Task(NamedTuple):
@@ -47,6 +51,7 @@ class _Drawn(NamedTuple):
     layers: set[str]
     proposals: int
     has_scores: bool
+    lacks_font: bool
     problem: str | None
 
 
@@ -117,7 +122,8 @@ def _write_scene(folder: str, view: View, draws_proposals: bool, task: _Task) ->
     }
     save(f"{stem}.js", _script("sceneLoaded", task.number, content))
     has_scores = picture.scores is not None and len(picture.scores) > 0
-    return _Drawn({mark.layer for mark in picture.marks}, len(picture.boxes), has_scores, picture.problem)
+    layers, labels = {mark.layer for mark in picture.marks}, {mark.label for mark in picture.marks}
+    return _Drawn(layers, len(picture.boxes), has_scores, any(map(lacks_font, labels)), picture.problem)
 
 
 def _write_section(
@@ -127,19 +133,23 @@ def _write_section(
     # Against ground truth, all proposals count unless --top is given, and those that matter are the matched ones.
     draws_proposals = section.recall is None or view.top is not None
     view = view._replace(top=view.top or DEFAULT_DRAWN) if draws_proposals else view
-    layers, most, has_scores = set[str](), section.most_proposals, False
+    layers, most, has_scores, no_font = set[str](), section.most_proposals, False, False
     written = ordered_map(partial(_write_scene, str(folder), view, draws_proposals), tasks, workers, in_bursts=True)
     for scene, drawn in zip(section.scenes, written, strict=True):
         layers |= drawn.layers
-        most, has_scores = max(most, drawn.proposals), has_scores or drawn.has_scores
+        most = max(most, drawn.proposals)
+        has_scores |= drawn.has_scores
+        no_font |= drawn.lacks_font
         if drawn.problem:
             scene.caption, scene.level = "not drawn", "error"
             section.problems.append(drawn.problem)
         on_scene()
-    section.finish(section)
-    notes = section.notes
+    notes = list(section.notes)
     if section.problems:
-        notes = [note_of(f"{counted(len(section.problems), 'image')} not drawn", "error", section.problems), *notes]
+        notes.insert(0, note_of(f"{counted(len(section.problems), 'image')} not drawn", "error", section.problems))
+    if no_font:
+        # Not for the page, which uses the fonts of whoever opens it.
+        section.notes.append(Note(_NO_FONT, "warning"))
     return {
         "title": section.title,
         "total": section.total,

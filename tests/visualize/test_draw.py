@@ -4,12 +4,14 @@ from PIL import Image
 
 from frcnn_tools import FrcnnError, Proposals, read_image
 from frcnn_tools.visualize.draw import draw_marks
+from frcnn_tools.visualize.fonts import font_for
 from frcnn_tools.visualize.lettering import lettered
 from frcnn_tools.visualize.marks import Mark
 from frcnn_tools.visualize.notebook import draw_boxes
 from helpers import write_image
 
 BLUE = [0x56, 0xB4, 0xE9]
+WHITE = (255, 255, 255)
 BOX = [20, 30, 119, 79]
 
 
@@ -60,9 +62,16 @@ def test_bad_input(arguments):
 
 
 @pytest.mark.parametrize("letters", ["猫狗车", "ねコﾈ", "고양이", "éßЖ"])
-def test_each_letter_has_a_glyph_of_its_own(letters):
+def test_each_letter_has_a_glyph_of_its_own(letters, require):
     """A font draws the same sign for every letter that it lacks."""
-    assert len({lettered(letter, (255, 255, 255), 17).tobytes() for letter in letters}) == 3
+    require(font_for("猫"), "no font has Chinese letters: apt install fonts-wqy-microhei")
+    drawn = [lettered(letter, WHITE, 17) for letter in letters]
+    assert len({pixels.tobytes() for pixels in drawn}) == 3
+    assert max(pixels.shape[1] for pixels in drawn) < 20
+
+
+def test_a_letter_that_no_font_has_is_drawn_as_its_code_point():
+    assert np.array_equal(lettered("é\U000c1234 0.5", WHITE, 17), lettered("éU+C1234 0.5", WHITE, 17))
 
 
 def test_the_worst_miss_is_labelled_first_and_no_label_covers_a_miss():

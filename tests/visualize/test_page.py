@@ -18,7 +18,10 @@ from helpers import labelled_folder, proposal_line, run, write_image, write_line
 DESKTOP, UPRIGHT, ON_ITS_SIDE = (1280, 800), (390, 844), (844, 390)
 CAFE = unicodedata.normalize("NFD", "café")
 MARKUP = "<img src=x onerror=alert(1)>\"'&amp;"
+HASHED = "frame_12.rf.0123456789abcdef0123456789abcdef"
 FILLER = [190, 0, 199, 4]
+# In milliseconds. Only a failing test waits this long, and a busy machine must not fail one.
+expect.set_options(timeout=30_000)
 
 
 def write_recall_inputs():
@@ -73,10 +76,15 @@ def galleries(tmp_path_factory):
         run("minibatch", "hard", "--mode", "roi", "--proposals", "h.jsonl", "-o", "rois", *small)
         run("minibatch", "hard", "--count", 1, "-o", "bare", *small)
         Path("bare/manifest.json").unlink()
+        anchors = ["--anchor-targets", "--dtype", "uint8", "--set", "TRAIN.RPN_BATCHSIZE=16"]
+        run("minibatch", labelled_folder("one", {"o": [("dog", 11, 11, 100, 90)]}), "-o", "anchors", *anchors)
+        labelled_folder("drone", {HASHED: [("car", 11, 11, 20, 20), ("car", 101, 11, 140, 50)]})
+        lines = [proposal_line(HASHED, [[0, 0, 89, 99], [100, 10, 139, 19]], folder="drone")]
+        run("visualize", write_lines("drone.jsonl", lines), "--gt", "drone", "-o", "far")
         many = [proposal_line("a", [FILLER]) | {"id": f"{index:03d}"} for index in range(100)]
         write_lines("many.jsonl", many)
-        write_gallery(["proposals.jsonl", "coco/labels.json", "rois", "bare", "many.jsonl"], "tabs")
-        for name in ("recall", "worst", "tabs"):
+        write_gallery(["proposals.jsonl", "coco/labels.json", "rois", "bare", "anchors", "many.jsonl"], "tabs")
+        for name in ("recall", "worst", "far", "tabs"):
             shutil.move(name, home / f"{name} #1")
         for name in ("data", "coco"):
             shutil.rmtree(name)
@@ -263,6 +271,12 @@ def test_labels_leave_a_small_miss_in_view_and_switch_off(show):
     expect(page.locator("#large .label")).to_have_count(0)
 
 
+def test_a_proposal_far_larger_than_its_object_is_named_but_not_drawn(show):
+    page = show("far")
+    expect(page.locator("#facts .miss")).to_contain_text(["IoU 0.01 · best: rank 1", "IoU 0.25 · best: rank 2"])
+    drawn(page, "match").to_have_count(1)
+
+
 def test_search_finds_files(show):
     page = show("tabs", "tab=labels.json")
     for wanted, found in (("004543.JPG", ["7"]), ("café", ["8"]), ("cafe", ["8"]), ("coco/gone", ["97"]), ("zz", [])):
@@ -290,6 +304,10 @@ def test_top_can_be_set_to_three_with_a_mouse(show):
     drawn(page, "proposal").to_have_count(3)
     page.locator("#large [data-layer=proposal]").first.hover(force=True)
     expect(page.locator("#tooltip")).to_have_text("rank 3, score 0.004 x1 y1 x2 y2: 150.0, 50.0, 159.0, 59.0")
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("#top")).to_have_value("4")
+    page.keyboard.press("/")
+    expect(page.locator("#search")).to_be_focused()
     # 0.7 is a little less as a float32.
     page.locator("#score").fill("0.7")
     drawn(page, "proposal").to_have_count(2)
@@ -313,6 +331,12 @@ def test_phones_keep_the_picture_the_text_and_the_place(show, size):
     named(page, "048")
     assert overlap(box_of(page, ".card"), box_of(page, "#grid"))
     assert all(overlap(box_of(page, selector), screen) for selector in (".card", "#name", "#stage"))
+
+
+def test_a_phone_on_its_side_shows_recall_and_the_whole_picture(show):
+    page = show("far", size=ON_ITS_SIDE)
+    for selector in (".figure", "#stage", "#facts li", "#layers"):
+        expect(page.locator(selector).first).to_be_in_viewport(ratio=1)
 
 
 def test_two_fingers_zoom(show):
@@ -339,11 +363,25 @@ def test_targets_lie_under_hard_boxes_and_leave_them_the_pointer(show):
     drawn(page, "target").to_have_count(0)
 
 
+def test_anchors_have_switches_and_names(show):
+    page = show("tabs", "tab=anchors")
+    expect(page.locator("#large [data-layer$=tive]")).to_have_count(16)
+    page.locator("[name=negative]").uncheck()
+    drawn(page, "negative").to_have_count(0)
+    page.locator("[name=truth]").uncheck()
+    left, top, _, bottom = box_of(page, "#large [data-layer=positive]")
+    page.mouse.move(left + 1, (top + bottom) / 2)
+    expect(page.locator("#tooltip")).to_have_text(re.compile(r"positive anchors\s+\d+ x \d+, overlap 0\.[5-9]"))
+
+
 def test_thumbnails_show_all_their_text(show):
     page = show("tabs", "tab=labels.json")
     cut = "texts => texts.filter(text => text.scrollWidth > text.clientWidth).length"
     assert page.locator(".card > :not(svg)").evaluate_all(cut) == 0
     expect(page.locator(".card em")).to_contain_text([f"{MARKUP}.jpg"])
+    page = show("far", "search=89abcdef0123")
+    cards(page).to_have_text(["frame_12.rf.012345…cdef"])
+    expect(page.locator("#facts .file")).to_contain_text(f"{HASHED}.jpg")
 
 
 def test_a_long_list_loads_one_page_of_scenes(show):

@@ -33,8 +33,12 @@ def pictures():
     return sorted(path.name for path in Path("visualizations").glob("*.jpg"))
 
 
+def loaded(path, index):
+    return open_section(Path(path), None, DatasetOptions(), View(), 1, lambda *done: None).scenes[index].load()
+
+
 def marks(path, index, layer):
-    picture = open_section(Path(path), None, DatasetOptions(), View(), 1).scenes[index].load()
+    picture = loaded(path, index)
     return [mark for mark in picture.marks if mark.layer == layer]
 
 
@@ -73,7 +77,7 @@ def test_minibatch_pixels_and_decoded_targets(data, proposals, layout):
         "TRAIN.SCALES=100",
     ]
     run("minibatch", data, "--mode", "roi", "--proposals", proposals, "--no-shuffle", "--layout", layout, *measured)
-    picture = open_section(Path("minibatches"), None, DatasetOptions(), View(), 1).scenes[4].load()
+    picture = loaded("minibatches", 4)
     assert np.array_equal(picture.photo.pixels, read_image("data/b.jpg")[:, ::-1])
     assert [mark.box for mark in marks("minibatches", 4, "target")] == [[80, 10, 179, 59]] * 2
     assert [mark.box for mark in marks("minibatches", 4, "truth")] == [[80, 10, 179, 59]]
@@ -150,7 +154,7 @@ def test_anchors_and_pixels_of_an_rpn_dump(flags):
         assert ([40, 40, 167, 167], "128 x 128, overlap 1.00") in [(mark.box, mark.detail) for mark in positives]
         assert len(positives) + len(negatives) == 16
         assert all(float(mark.detail.split()[-1]) <= 0.3 for mark in negatives)
-        pixels = open_section(Path("minibatches"), None, DatasetOptions(), View(), 1).scenes[0].load().photo.pixels
+        pixels = loaded("minibatches", 0).photo.pixels
         assert np.abs(pixels[::2, ::2].astype(int) - read_image("data/a.jpg")).mean() < 4
         Path("minibatches/manifest.json").unlink(missing_ok=True)
 
@@ -193,3 +197,30 @@ def test_bad_arguments(data, proposals, arguments):
     with pytest.raises(FrcnnError):
         write_gallery(**arguments)
     assert not Path("visualizations").exists()
+
+
+def test_a_missing_font_is_named_in_the_terminal_alone():
+    data = labelled_folder("data", {"a": [("\U000c1234", 11, 21, 90, 80)]})
+    assert "no installed font" in run("visualize", data).stderr
+    assert "no installed font" not in Path("visualizations/gallery/index.js").read_text()
+
+
+@pytest.mark.parametrize("output", ["yolo", "yolo/images", "yolo/images/train", "yolo/images/train/shown"])
+def test_a_gallery_inside_a_dataset_adds_no_image(output):
+    write_image("yolo/images/train/a.jpg")
+    write_text("yolo/labels/train/a.txt", "0 0.5 0.5 0.5 0.5\n")
+    write_text("yolo/data.yaml", "train: images/train\nnames: [dog]\n")
+    for _ in range(2):
+        assert write_gallery("yolo", output).tabs[0].total == 1
+    run("propose", "yolo/images/train", "--top", 1)
+    assert len(read_lines()) == 1
+
+
+def test_a_picture_that_the_user_has_edited_is_kept(data):
+    write_gallery(data)
+    mine = write_image("visualizations/a.annotations.jpg", seed=5).read_bytes()
+    with pytest.raises(FrcnnError, match="edited since"):
+        write_gallery(data)
+    write_gallery(write_lines("p.jsonl", [proposal_line("b", [])]))
+    assert pictures() == ["a.annotations.jpg", "b.proposals.jpg"]
+    assert Path("visualizations/a.annotations.jpg").read_bytes() == mine

@@ -54,7 +54,8 @@ function showControls(typing) {
 
 function onKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
-  if (event.target.matches("select, input:not([type=checkbox])")) {
+  const movesSlider = event.target.type === "range" && /^(Arrow|Page|Home|End)/.test(event.key);
+  if (movesSlider || event.target.matches("select, [type=search], [type=number]")) {
     if (event.key === "Escape" && event.target === byId("search")) change({ search: "" }, "now");
     if (event.key === "Escape" || event.key === "Enter") event.target.blur();
     return;

@@ -7,6 +7,8 @@ const collator = new Intl.Collator(undefined, { numeric: true });
 const list = { scenes: [], recall: null, selected: 0, page: 0 };
 
 const baseName = (path) => path.split(/[\\/]/).pop();
+// Exporters put a long hash in each file's name, which would crowd out the rest.
+const withShortHashes = (name) => name.replace(/([0-9a-f]{6})[0-9a-f]{16,}([0-9a-f]{4})/g, "$1…$2");
 
 // The file's name, where the scene's own does not give it away, as a COCO id does not.
 function fileOf(scene) {
@@ -69,7 +71,7 @@ function makeCard(scene) {
   const file = fileOf(scene);
   const onclick = () => select(list.scenes.indexOf(scene), "step");
   return html("button", { className: `card ${scene.level}`, title: scene.image || scene.name, scene, onclick },
-    svg("svg"), html("span", {}, scene.name), ...(file ? [html("em", {}, file)] : []), html("small"));
+    svg("svg"), html("span", {}, withShortHashes(scene.name)), ...(file ? [html("em", {}, withShortHashes(file))] : []), html("small"));
 }
 
 async function drawCard(card) {
@@ -80,8 +82,9 @@ async function drawCard(card) {
     picture.setAttribute("viewBox", `0 0 ${content.size.join(" ")}`);
     picture.append(photoElement(thumbnailOf(card.scene.number, content), content.size), svg("g"));
   }
-  const marks = visibleMarks(content, MOST_THUMBNAIL_MARKS).slice(0, MOST_THUMBNAIL_MARKS).reverse();
-  fill(picture.lastChild, marks.map((mark) => outline(mark, content.size, 0.6)));
+  // At this size, the matches would only hide which objects were missed.
+  const marks = visibleMarks(content, MOST_THUMBNAIL_MARKS).filter((mark) => mark.layer !== "match");
+  fill(picture.lastChild, marks.slice(0, MOST_THUMBNAIL_MARKS).reverse().map((mark) => outline(mark, content.size, 0.6)));
 }
 
 // Keeps the cards that stay, so that dragging a slider does not flicker.

@@ -61,8 +61,8 @@ async function showScene(scene, caption) {
   wantedScene = scene;
   const content = scene && await loadScene(scene.number);
   if (scene !== wantedScene) return;
-  const file = scene && fileOf(scene);
-  fill(byId("name"), scene ? [scene.name, ...[file, caption].filter(Boolean).map((text) => html("small", {}, ` · ${text}`))] : ["No images"]);
+  const asides = scene ? [caption, withShortHashes(fileOf(scene))].filter(Boolean) : [];
+  fill(byId("name"), [scene ? withShortHashes(scene.name) : "No images", ...asides.map((text) => html("small", {}, ` · ${text}`))]);
   document.title = `${scene ? `${scene.name} · ` : ""}${state.section.title} · frcnn`;
   if (scene !== shown.scene) {
     // The thumbnail shows until the photo has loaded.
