@@ -96,7 +96,9 @@ def one_page(require):
     found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
     path = require(next(found, None), "Chromium is not on the PATH")
     with sync_playwright() as playwright:
-        page, problems = playwright.chromium.launch(executable_path=path).new_page(has_touch=True), []
+        # Without a GPU, Chromium would imitate one, slowly.
+        browser = playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
+        page, problems = browser.new_page(has_touch=True), []
         page.on("pageerror", lambda error: problems.append(error))
         page.on("requestfailed", lambda request: "ABORTED" in request.failure or problems.append(request.url))
         page.on("request", lambda request: request.url.startswith("file:") or problems.append(request.url))
