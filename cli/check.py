@@ -15,11 +15,12 @@ from .options import (
     dataset_options,
     example,
     json_option,
+    preset_option,
     proposals_option,
     read_config,
     workers_option,
 )
-from .progress import progress_of_stages, show
+from .progress import progress_of_stages, quiet_option, show
 
 if TYPE_CHECKING:
     from frcnn_tools.check import CheckReport
@@ -68,15 +69,18 @@ def _report_lines(report: "CheckReport") -> Iterator[str]:
     shell_complete=complete_model,
     help="The model for --audit.  [default: the default model]",
 )
+@preset_option
 @proposals_option
 @config_options
 @dataset_options
 @workers_option
+@quiet_option
 def check(
     dataset: Path,
     as_json: bool,
     audit: bool,
     model: str | None,
+    preset: str | None,
     proposals: Path | None,
     cfg: Path | None,
     assignments: tuple[str, ...],
@@ -99,6 +103,7 @@ def check(
             config=config,
             audit=audit,
             model=model,
+            preset=preset,
             workers=workers,
             progress=progress,
         )

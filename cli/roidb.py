@@ -6,7 +6,7 @@ import click
 from frcnn_tools.errors import counted
 
 from .options import PATH, dataset_options, drop_bad_option, example, force_option, proposals_option
-from .progress import report_dataset, say, warn
+from .progress import quiet_option, report_dataset, say, warn
 
 if TYPE_CHECKING:
     from frcnn_tools.datasets.entry import DatasetOptions
@@ -22,19 +22,19 @@ if TYPE_CHECKING:
 @drop_bad_option
 @dataset_options
 @force_option
+@quiet_option
 def roidb(
     dataset: Path, output: str, proposals: Path | None, drop_bad: bool, options: "DatasetOptions", force: bool
 ) -> None:
     """Write DATASET as a roidb that the original trainers load as their cache, in Python 2 or 3."""
     from frcnn_tools.datasets.readers.roidb_pickle import write_roidb
-    from frcnn_tools.files.outputs import check_output, new_file
+    from frcnn_tools.files.outputs import output_file
     from frcnn_tools.proposals.roidb import load_roidb
 
-    path = check_output(output, force, [dataset, proposals, options.image_list, options.classes])
+    output_file(output, [proposals])
     loaded = load_roidb(dataset, **vars(options), proposals=proposals, drop_bad=drop_bad)
     report_dataset(loaded)
-    with new_file(output, force, loaded.input_files()) as file:
-        write_roidb(loaded, file, path)
+    write_roidb(loaded, output, force)
     objects, rows = (
         sum(int((entry.classes > 0).sum()) for entry in loaded.plain),
         sum(len(entry.boxes) for entry in loaded.plain),

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .config import load_config as load_config
     from .datasets.entry import Dataset as Dataset
     from .datasets.entry import Entry as Entry
+    from .datasets.readers.roidb_pickle import write_roidb as write_roidb
     from .errors import FrcnnError as FrcnnError
     from .files.images import read_image as read_image
     from .minibatch.anchor_fit import fit_anchors as fit_anchors
@@ -96,6 +97,7 @@ _HOMES = {
     "write_int8_model": "proposals.int8",
     "write_minibatches": "minibatch.dump",
     "write_proposals": "proposals.write",
+    "write_roidb": "datasets.readers.roidb_pickle",
 }
 __all__ = list(_HOMES)
 

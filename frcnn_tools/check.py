@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .boxes import SIZES, size_groups
-from .config import Config
+from .config import ConfigLike, as_config
 from .datasets.check import examine, open_for_checking
 from .datasets.entry import Dataset, DatasetOptions
 from .datasets.findings import Finding, Severity
@@ -114,7 +114,12 @@ def _summarize(dataset: Dataset, suspects: list[Suspect] | None) -> CheckReport:
 
 
 def _audit(
-    dataset: Dataset, model: StrPath | None, proposals: StrPath | None, workers: int | None, progress: ProgressCallback
+    dataset: Dataset,
+    model: StrPath | None,
+    preset: str | None,
+    proposals: StrPath | None,
+    workers: int | None,
+    progress: ProgressCallback,
 ) -> list[Suspect]:
     # A plain check is spared the time that ONNX Runtime takes to import.
     from .proposals.audit.run import audit_dataset
@@ -123,7 +128,7 @@ def _audit(
     if not proposals:
         require_images(dataset)
     done, total = count(1), sum(not entry.errors for entry in dataset.plain)
-    net = load_model(model) if model else None
+    net = load_model(model, preset) if model else None
     return audit_dataset(dataset, net, proposals, workers, lambda: progress("audit", next(done), total))
 
 
@@ -136,9 +141,10 @@ def check_dataset(
     classes: StrPath | None = None,
     ignore_exif: bool = False,
     proposals: StrPath | None = None,
-    config: Config | None = None,
+    config: ConfigLike = None,
     audit: bool = False,
     model: StrPath | None = None,
+    preset: str | None = None,
     workers: int | None = None,
     progress: ProgressCallback = lambda stage, done, total: None,
 ) -> CheckReport:
@@ -150,12 +156,14 @@ def check_dataset(
         raise SettingError("--model goes with --audit")
     if model and proposals:
         raise SettingError("--audit takes its boxes from --model or from --proposals; give only one")
+    if preset and not model:
+        raise SettingError("--preset goes with --model")
+    settings = as_config(config)
     dataset = open_for_checking(path, DatasetOptions(split, images, image_list, classes, ignore_exif))
     # An audit's proposals need not cover every image, since nothing is trained on them.
     validate(dataset, amend=None if audit else partial(merge_proposals, proposals))
-    config = config or Config()
-    for done, _ in enumerate(examine(dataset, config, workers), 1):
+    for done, _ in enumerate(examine(dataset, settings, workers), 1):
         progress("check", done, len(dataset))
-    if warning := coverage_warning(dataset, config):
+    if warning := coverage_warning(dataset, settings):
         dataset.findings.append(Finding("low-anchor-coverage", warning, "warning"))
-    return _summarize(dataset, _audit(dataset, model, proposals, workers, progress) if audit else None)
+    return _summarize(dataset, _audit(dataset, model, preset, proposals, workers, progress) if audit else None)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ..errors import counted, listed
 from ..files.paths import relative_path, without_suffix
-from ..files.pictures import IMAGE_SUFFIXES
+from ..files.pictures import IMAGE_SUFFIXES, PassedOver
 from .findings import Finding
 from .folder_names import parts_below, split_in
 from .locate import files_in
@@ -26,6 +26,10 @@ def named_files(kind: str, problem: str, noun: str, files: Sequence[str], root: 
     names = listed(relative_path(file, root) for file in files[:_NAMED])
     more = f" and {len(files) - _NAMED:,} more" if len(files) > _NAMED else ""
     return [Finding(kind, f"{problem.format(counted(len(files), noun))}: {names}{more}", "warning", files=tuple(files))]
+
+
+def unread_pictures(passed_over: PassedOver) -> list[Finding]:
+    return [Finding("unread-pictures", note, "warning") for note in passed_over.notes()]
 
 
 def _unread(files: Iterable[str], reading: Reading) -> list[str]:
@@ -61,5 +65,8 @@ def account_for(survey: Survey, reading: Reading) -> list[Finding]:
     problem = "did not read {}, of no known format"
     findings += named_files("unread-annotations", problem, "file", _unread(suspects, reading), survey.root)
     images = list(_unannotated_images(survey, reading))
+    if images:
+        covered = set(reading.covered_at_a_cost)
+        images = [image for image in images if image not in covered]
     findings += named_files("unannotated-images", "left out {} with no annotation", "image", images, survey.root)
-    return findings + [Finding("unread-pictures", note, "warning") for note in survey.passed_over.notes()]
+    return findings + unread_pictures(survey.passed_over)

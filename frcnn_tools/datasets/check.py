@@ -7,12 +7,11 @@ import numpy as np
 
 from ..boxes import sides
 from ..config import Config
-from ..errors import FrcnnError
 from ..files.images import original_scale
 from ..files.paths import StrPath
 from .entry import Dataset, DatasetOptions, Entry
 from .findings import Finding
-from .open import open_dataset, require_images
+from .open import UNNAMED_IMAGES, open_dataset
 from .overlaps import is_usable
 from .readers.roidb_pickle import ListLengthError
 from .rules import box_finding, box_numbers, decode_images
@@ -29,10 +28,8 @@ def open_for_checking(path: StrPath, options: DatasetOptions) -> Dataset:
         dataset = open_dataset(path, replace(options, image_list=None))
         dataset.findings.append(Finding("list-length", str(error)))
         return dataset
-    try:
-        require_images(dataset)
-    except FrcnnError as error:
-        dataset.findings.append(Finding("images-not-checked", str(error).removeprefix(f"{dataset.path} "), "warning"))
+    if not dataset.names_images:
+        dataset.findings.append(Finding("images-not-checked", UNNAMED_IMAGES, "warning"))
     return dataset
 
 

@@ -103,6 +103,11 @@ class Dataset(Sequence[Entry]):
         """Those that belong to no entry."""
         return [finding for finding in self.findings if finding.severity == "error"]
 
+    @property
+    def names_images(self) -> bool:
+        """A bare cache does not."""
+        return all(entry.image for entry in self.entries)
+
     def input_files(self) -> Iterator[str]:
         """Every file that the dataset was read from, and its images. No output may replace one."""
         yield from self.annotation_files

@@ -64,8 +64,11 @@ class WrittenBoxes:
         """`order` (N,) sorts the rows. Entry i's objects then start at `starts[2 * i]`; its don't-care areas follow."""
         self._order, self._starts = order.astype(np.int32), starts
 
-    def cite(self, file: str, entry: int, dontcare: bool, index: int) -> Citation:
-        row = self._order[self._starts[2 * entry + dontcare] + index]
+    def rows_of(self, entry: int, dontcare: bool) -> np.ndarray:
+        """The rows of one entry's objects, or of its don't-care areas."""
+        return self._order[self._starts[2 * entry + dontcare] : self._starts[2 * entry + dontcare + 1]]
+
+    def cite(self, file: str, row: int) -> Citation:
         numbers = (repr(value).removesuffix(".0") for value in self.numbers[row].tolist())
         written = None if self.derived[row] else self.notation.numbers.format(*numbers)
         return Citation(file, self.notation.place.format(self.places[row]), written)
@@ -81,4 +84,8 @@ class Origin(NamedTuple):
 
     def cite_box(self, number: int, dontcare: bool = False) -> Citation:
         """`number` counts the objects, or the don't-care areas, from 1."""
-        return self.boxes.cite(self.file, self.position, dontcare, number - 1)
+        return self.boxes.cite(self.file, self.boxes.rows_of(self.position, dontcare)[number - 1])
+
+    def derived_rows(self, dontcare: bool = False) -> np.ndarray:
+        """Indices of the objects, or of the don't-care areas, that are the bounds of another shape."""
+        return np.flatnonzero(self.boxes.derived[self.boxes.rows_of(self.position, dontcare)])

@@ -7,7 +7,7 @@ from itertools import takewhile
 
 _ROLES = (
     "annotations?|annotated|annots?|anns?|labels?|instances|boxes|bbox(?:es)?|gt|xmls?|jsons?|txts?|csv|result"
-    "|images?|imgs?|jpe?gs?|pngs?|photos?|pictures?|pics|frames|obj|data|sets?|voc|devkit|coco|yolo|labelme"
+    "|images?|imgs?|jpe?gs?|pngs?|photos?|pictures?|pics|frames|obj|cfg|data|sets?|voc|devkit|coco|yolo|labelme"
 )
 _SPLITS = {
     "trainval": "trainval",

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .. import limits
-from ..boxes import as_boxes, clip, from_continuous
+from ..boxes import as_boxes, from_continuous
 from .entry import NO_BOXES, Entry
 from .findings import Citation, Finding, Notation, Origin, WrittenBoxes
 
@@ -117,12 +117,6 @@ def attach_boxes(
 
     The entries' origins must point to `written`.
     """
-    for row in np.flatnonzero(written.derived & (owners >= 0)).tolist():
-        # The bounds of a circle or a turned box may well cross the edge.
-        entry = entries[owners[row]]
-        x1, y1, x2, y2 = boxes[row].tolist()
-        if 0 <= (x1 + x2) / 2 < entry.width and 0 <= (y1 + y2) / 2 < entry.height:
-            boxes[row] = clip(boxes[row], entry.width, entry.height)
     # Sorted so that each image's objects, and then its don't-care areas, are one slice.
     keys = 2 * owners + (classes == 0)
     order = np.argsort(keys, kind="stable")

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 
 from ..files.paths import StrPath
+from ..files.pictures import PassedOver
+from .accounts import unread_pictures
 from .entry import Dataset, DatasetOptions
 from .open import open_dataset, require_images
 from .rules import decode_images, measure_image, remove_bad, tidy_boxes
@@ -13,8 +15,10 @@ Amend = Callable[[Dataset], None]
 
 def validate(dataset: Dataset, measure: bool = True, amend: Amend | None = None) -> Dataset:
     """Tidies the dataset in place, and leaves each problem in its entry's findings. `measure` reads image headers."""
+    passed_over = PassedOver()
     for entry in dataset.entries if measure else ():
-        measure_image(entry, dataset.adjusted)
+        measure_image(entry, dataset.adjusted, passed_over)
+    dataset.findings += unread_pictures(passed_over)
     if amend:
         amend(dataset)
     for entry in dataset.entries:

@@ -25,7 +25,7 @@ from .readers.roidb_pickle import read_roidb
 from .readers.voc import VOC
 from .readers.yolo import YOLO, is_names_file, listed_classes
 from .readers.yolo_descriptions import DARKNET, ULTRALYTICS, read_beside
-from .survey import Format, Reading, Survey, Top, format_of, survey_file, survey_folder
+from .survey import Format, Reading, Survey, Top, format_of, search_folder
 
 # Of formats that lie equally near a folder's top, the first is read.
 FORMATS = (ULTRALYTICS, DARKNET, VOC, CVAT, LABELME, COCO, KITTI, YOLO, LABEL_STUDIO, BOX_CSV)
@@ -33,6 +33,9 @@ FORMATS = (ULTRALYTICS, DARKNET, VOC, CVAT, LABELME, COCO, KITTI, YOLO, LABEL_ST
 _BY_SUFFIX = (ULTRALYTICS, COCO, BOX_CSV)
 PICKLE_SUFFIXES = (".pkl", ".pickle", ".p", ".pck", ".roidb")
 _KINDS = "a roidb pickle, or VOC, COCO, YOLO, KITTI, CVAT, labelme, Label Studio or CSV annotations"
+UNNAMED_IMAGES = (
+    "does not name its images; give their ids, in its order, with --image-list FILE, and their folder with --images DIR"
+)
 
 
 def has_dataset_layout(folder: Path) -> bool:
@@ -67,17 +70,25 @@ def _read_file(survey: Survey, options: DatasetOptions) -> Reading:
     path, file = survey.path, os.path.abspath(survey.path)
     if is_names_file(path.name):
         return read_beside(survey, listed_classes(file), options)
-    kind = format_of(file, FORMATS) or next((kind for kind in _BY_SUFFIX if path.suffix.lower() in kind.suffixes), None)
-    if kind is None:
-        raise FrcnnError(f"{path} is not a kind of dataset that frcnn reads; expected {_KINDS}")
-    if kind.per_image:
-        raise FrcnnError(f"{path} is one image's annotation; give its folder")
-    return kind.read(survey, [file], options)
+    if kind := format_of(file, FORMATS):
+        if kind.per_image:
+            raise FrcnnError(f"{path} is one image's annotation; give its folder")
+        return kind.read(survey, [file], options)
+    unknown = f"{path} is of an unknown kind; expected {_KINDS}"
+    if not (kind := next((kind for kind in _BY_SUFFIX if path.suffix.lower() in kind.suffixes), None)):
+        raise FrcnnError(unknown)
+    try:
+        return kind.read(survey, [file], options)
+    except SettingError:
+        raise
+    except FrcnnError as error:
+        raise FrcnnError(f"{unknown}\n  {error}") from None
 
 
 def _read(path: Path, options: DatasetOptions) -> Dataset:
+    survey = Survey.of(path, options)
     if path.is_dir():
-        survey = survey_folder(path, options, FORMATS)
+        search_folder(survey, FORMATS)
         kind = _main_format(survey)
         reading = kind.read(survey, survey.annotations[kind], options)
     elif is_pickle(path):
@@ -85,7 +96,7 @@ def _read(path: Path, options: DatasetOptions) -> Dataset:
             raise SettingError(f"{path} is a single split; leave --split out")
         return read_roidb(path, options)
     else:
-        reading = _read_file(survey := survey_file(path, options), options)
+        reading = _read_file(survey, options)
     dataset = reading.dataset
     dataset.findings += account_for(survey, reading)
     if not any(len(entry.boxes) or len(entry.dontcare) or entry.errors for entry in dataset):
@@ -118,14 +129,8 @@ def open_dataset(location: StrPath, options: DatasetOptions) -> Dataset:
     if options.classes:
         dataset = reorder_classes(dataset, read_class_names(options.classes), options.classes)
     if not dataset.entries:
-        raise FrcnnError(
-            "; ".join(
-                [
-                    f"{path}: the dataset has no images",
-                    *(found.message for found in dataset.findings[:1] if found.kind != NO_OBJECTS),
-                ]
-            )
-        )
+        causes = [finding.message for finding in dataset.findings if finding.kind != NO_OBJECTS]
+        raise FrcnnError("; ".join([f"{path}: the dataset has no images", *causes[:1]]))
     named = (None if path.is_dir() else path, options.image_list, options.classes)
     dataset.annotation_files += [str(file) for file in named if file]
     for entry in dataset.entries:
@@ -134,8 +139,5 @@ def open_dataset(location: StrPath, options: DatasetOptions) -> Dataset:
 
 
 def require_images(dataset: Dataset) -> None:
-    if not all(entry.image for entry in dataset.entries):
-        raise FrcnnError(
-            f"{dataset.path} does not name its images; give their ids, in its order, with --image-list FILE, "
-            "and their folder with --images DIR"
-        )
+    if not dataset.names_images:
+        raise FrcnnError(f"{dataset.path} {UNNAMED_IMAGES}")

@@ -11,6 +11,7 @@ from .. import limits
 from ..boxes import clip
 from ..errors import FrcnnError, ImageError, counted
 from ..files.images import read_header, read_reduced
+from ..files.pictures import PassedOver
 from ..runs.parallel import ordered_map
 from .entry import Dataset, Entry
 from .findings import NO_OBJECTS, Finding, Severity
@@ -43,15 +44,18 @@ def _exif_hint(entry: Entry) -> str:
     return f" by EXIF rotation; try {'without' if entry.ignore_exif else 'with'} --ignore-exif"
 
 
-def measure_image(entry: Entry, adjusted: Counter[str]) -> None:
+def measure_image(entry: Entry, adjusted: Counter[str], passed_over: PassedOver | None = None) -> None:
     """Takes the entry's size from its image's header, and reports an annotated size that disagrees."""
     if not _has_image(entry):
         return
     try:
-        width, height = read_header(entry.image_path, entry.ignore_exif)[:2]
+        header = read_header(entry.image_path, entry.ignore_exif)
     except ImageError as error:
         report_bad_image(entry, error)
         return
+    if passed_over and not entry.flipped:
+        passed_over.add_frames(entry.image_path, header.frames)
+    width, height = header.width, header.height
     if entry.width in (0, width) and entry.height in (0, height):
         if not (entry.width and entry.height):
             adjusted["sizes that were 0 or absent, read from the image"] += 1
@@ -97,14 +101,22 @@ def _diagnose(box: Sequence[float], entry: Entry, limit: np.ndarray) -> tuple[st
     return "box-outside-image", problem
 
 
-def _tidy(boxes: np.ndarray, entry: Entry, adjusted: Counter[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _tidy(entry: Entry, adjusted: Counter[str], dontcare: bool = False) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The boxes with small overshoots clipped, the indices of the bad ones, and the highest x and y allowed."""
+    boxes = entry.dontcare if dontcare else entry.boxes
     # Where the two sizes disagree, that is the error, and neither can judge a box.
     known = entry.width and entry.height and not any(found.kind == "size-mismatch" for found in entry.findings)
     size = np.array([entry.width, entry.height] * 2) if known else np.full(4, _UNKNOWN_SIDE)
     slack = np.maximum(SLACK_PIXELS, SLACK_FRACTION * (size if known else np.nan_to_num(boxes).max(initial=0)))
     limit = size - 1 + slack
-    good = ((boxes >= -slack) & (boxes <= limit)).all(1) & (boxes[:, 2:] >= boxes[:, :2]).all(1)
+    inside = ((boxes >= -slack) & (boxes <= limit)).all(1)
+    if entry.origin:
+        # The bounds of a circle or a turned box may cross the edge by far, so their centre is what counts.
+        rows = entry.origin.derived_rows(dontcare)
+        with np.errstate(all="ignore"):
+            centres = (boxes[rows, :2] + boxes[rows, 2:]) / 2
+        inside[rows] |= ((centres >= 0) & (centres < size[:2])).all(1)
+    good = inside & (boxes[:, 2:] >= boxes[:, :2]).all(1)
     tidied = np.where(good[:, None], clip(boxes, *size[:2]), boxes)
     adjusted["boxes slightly over the edge (or a 0 in a 1-based format), clipped"] += int(
         (tidied[good] != boxes[good]).any(1).sum()
@@ -166,7 +178,7 @@ def tidy_boxes(entry: Entry, classes: Sequence[str], adjusted: Counter[str]) -> 
             entry.dontcare = entry.dontcare[:0]
             return
     if len(entry.boxes) and not _plainly_fine(entry.boxes, entry):
-        entry.boxes, bad, highest = _tidy(entry.boxes, entry, adjusted)
+        entry.boxes, bad, highest = _tidy(entry, adjusted)
         if len(bad):
             proposals = bad[entry.classes[bad] == 0]
             numbers, found = box_numbers(entry).tolist(), []
@@ -178,7 +190,7 @@ def tidy_boxes(entry: Entry, classes: Sequence[str], adjusted: Counter[str]) -> 
                 entry.report("bad-proposals", f"{len(proposals):,} of its proposals are bad in all")
             entry.keep_rows(np.delete(np.arange(len(entry.boxes)), bad))
     if len(entry.dontcare) and not _plainly_fine(entry.dontcare, entry):
-        areas, bad, highest = _tidy(entry.dontcare, entry, adjusted)
+        areas, bad, highest = _tidy(entry, adjusted, dontcare=True)
         entry.findings += tuple(
             _dontcare_finding(entry, row, *_diagnose(areas[row].tolist(), entry, highest)) for row in bad.tolist()
         )

@@ -33,6 +33,7 @@ class Reading(NamedTuple):
     dataset: Dataset
     covered: set[str]  # label files and images that belong to some split, chosen or not
     whole: bool  # as in `Choice`
+    covered_at_a_cost: Iterable[str] = ()  # more of them, looked at only if some image is left over
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Format:
 
 @dataclass
 class Survey:
-    """Paths are absolute, but for `path`. When that is a file, its folder is not searched."""
+    """Paths are absolute, but for `path`. When that is a file, `root` is its folder."""
 
     path: Path
     root: str
@@ -64,6 +65,12 @@ class Survey:
     annotations: dict[Format, list[str]] = field(default_factory=dict)
     others: list[str] = field(default_factory=list)  # text files in no format: lists, class names, notes
     passed_over: PassedOver = field(default_factory=PassedOver)
+
+    @classmethod
+    def of(cls, path: Path, options: DatasetOptions) -> "Survey":
+        """Empty until `search_folder` fills it."""
+        root = os.path.abspath(path if path.is_dir() else path.parent)
+        return cls(path, root, os.path.abspath(options.images or root))
 
 
 def format_of(file: str, formats: Sequence[Format]) -> Format | None:
@@ -108,20 +115,14 @@ def _adopt_namesakes(survey: Survey, formats: Sequence[Format]) -> None:
         (survey.annotations.setdefault(kind, []) if kind else survey.others).append(file)
 
 
-def survey_folder(path: Path, options: DatasetOptions, formats: Sequence[Format]) -> Survey:
-    survey = Survey(path, os.path.abspath(path), os.path.abspath(options.images or path))
+def search_folder(survey: Survey, formats: Sequence[Format]) -> None:
+    """Fills in the survey's images and text files."""
     survey.images = _by_folder(survey.image_root, find_images(survey.image_root, survey.passed_over))
     suffixes = tuple({suffix for kind in formats for suffix in kind.suffixes})
-    for folder, names in _by_folder(survey.root, walk(path, suffixes)).items():
+    for folder, names in _by_folder(survey.root, walk(survey.root, suffixes)).items():
         by_suffix = defaultdict(list)
         for name in names:
             by_suffix[name.rpartition(".")[2].lower()].append(f"{folder}{os.sep}{name}")
         for files in by_suffix.values():
             _sort_files(survey, files, formats)
     _adopt_namesakes(survey, formats)
-    return survey
-
-
-def survey_file(path: Path, options: DatasetOptions) -> Survey:
-    root = os.path.dirname(os.path.abspath(path))
-    return Survey(path, root, os.path.abspath(options.images or root))

@@ -5,6 +5,8 @@ import os
 import re
 from array import array
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 
 import numpy as np
@@ -13,7 +15,7 @@ from ...boxes import from_xywh
 from ...errors import FrcnnError, listed
 from ...files.text import START_CHARACTERS
 from ..classes import declared_classes
-from ..entry import Dataset, DatasetOptions, Entry
+from ..entry import BACKGROUND, Dataset, DatasetOptions, Entry
 from ..findings import Citation, Finding, Notation, Origin, WrittenBoxes
 from ..labels import attach_boxes, image_size, rotated_bounds
 from ..splits import choose_splits
@@ -117,17 +119,26 @@ class _File:
         )
 
     def class_names(self) -> list[str | None]:
-        """Of the categories. None for Roboflow's first, which is only the others' parent."""
+        """Of the categories. None for an empty first one that is Roboflow's root or labelme's background."""
         names: list[str | None] = [" ".join(str(category.name).split()) for category in self.categories]
-        if self.categories and (first := self.categories[0]).supercategory == "none":
-            is_parent = any(other.supercategory == first.name for other in self.categories[1:])
-            if is_parent and not any((entry.classes == 1).any() for entry in self.entries):
+        if len(names) > 1:
+            first, *others = self.categories
+            is_root = first.supercategory == "none" and any(other.supercategory == first.name for other in others)
+            is_background = first.name in ("_background_", BACKGROUND)
+            if (is_root or is_background) and not any((entry.classes == 1).any() for entry in self.entries):
                 names[0] = None
         return names
 
 
 def _place(annotation_id: object, index: int) -> str:
     return f"annotations[{index}]" if annotation_id is None else f"annotation id {annotation_id}"
+
+
+def _images_of(files: list[str], options: DatasetOptions) -> Iterator[str]:
+    for file in files:
+        # What is wrong with a split is said when it is chosen.
+        with suppress(FrcnnError):
+            yield from (entry.image_path for entry in _File(file, options).entries)
 
 
 def _read(survey: Survey, files: list[str], options: DatasetOptions) -> Reading:
@@ -152,7 +163,8 @@ def _read(survey: Survey, files: list[str], options: DatasetOptions) -> Reading:
     findings = [*choice.findings, *(finding for part in parts for finding in part.findings)]
     dataset = Dataset(survey.path, entries, classes.names, adjusted=adjusted, findings=findings)
     dataset.annotation_files += splits.values()
-    return Reading(dataset, set(splits.values()), choice.whole)
+    others = [file for name, file in splits.items() if name not in choice.names]
+    return Reading(dataset, set(splits.values()), choice.whole, _images_of(others, options))
 
 
 def _is_laid_out(top: Top) -> bool:

@@ -5,14 +5,15 @@ import os
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
 from ... import limits
 from ...boxes import areas, as_boxes
 from ...errors import FrcnnError
-from ...files.paths import real_parent, relative_path
+from ...files.outputs import new_file
+from ...files.paths import StrPath, real_parent, relative_path
 from ...files.pickles.read import SparseMatrix, load_pickle
 from ...files.pickles.write import Call, Shared, dump_pickle
 from ..entry import BACKGROUND, NO_BOXES, Dataset, DatasetOptions, Entry
@@ -199,7 +200,8 @@ def _record(entry: Entry, dataset: Dataset, names: Shared, folder: str) -> dict[
     }
 
 
-def write_roidb(dataset: Dataset, file: BinaryIO, path: Path) -> None:
-    """Writes the plain entries as the originals cache them. Image paths are relative to `path`'s folder."""
-    folder, names = os.path.realpath(path.parent), Shared(list(dataset.classes))
-    dump_pickle((_record(entry, dataset, names, folder) for entry in dataset.plain), file)
+def write_roidb(dataset: Dataset, output: StrPath, force: bool = False) -> None:
+    """Writes what `load_roidb` returned as the originals cache it. Image paths are relative to the file's folder."""
+    with new_file(output, force, dataset.input_files()) as file:
+        folder, names = real_parent(output), Shared(list(dataset.classes))
+        dump_pickle((_record(entry, dataset, names, folder) for entry in dataset.plain), file)

@@ -13,12 +13,13 @@ from ...files.text import read_lines, read_yaml
 from ..accounts import named_files
 from ..entry import DatasetOptions
 from ..folder_names import parts_below, split_in
-from ..locate import ImageFinder, existing, image_stem, path_parts, read_names, subfolders
+from ..locate import ImageFinder, base_name, existing, image_stem, path_parts, read_names, subfolders
 from ..splits import choose_splits
-from ..survey import Format, Reading, Survey, Top, survey_folder
+from ..survey import Format, Reading, Survey, Top, search_folder
 from .yolo import DESCRIPTIONS, YOLO, ClassList, Sample, build_dataset, described_classes, listed_classes, read_folders
 
 _NULLS = ("", "~", "null", "Null", "NULL", "None")
+_STARTS_OF_ROOT = ("..", "datasets", "../datasets")
 
 
 def _swap_last(path: str, old: tuple[str, ...], new: str) -> str | None:
@@ -48,10 +49,11 @@ def _label_folder(images: str) -> str | None:
 
 
 class _Described:
-    """Finds the files that a description names, and pairs images with labels."""
+    """Finds the files that a description names, and pairs images with labels. `root` is as the file states it."""
 
     def __init__(self, file: str, root: str, classes: ClassList, survey: Survey, options: DatasetOptions) -> None:
-        self._file, self._root, self._classes, self._survey, self._options = file, root, classes, survey, options
+        self._file, self._classes, self._survey, self._options = file, classes, survey, options
+        self._stated_root, self._root = root, os.path.join(os.path.dirname(file), root)
         self._images, self._labels = ImageFinder(), ImageFinder((".txt",))
         self.lists: list[str] = []
 
@@ -120,6 +122,8 @@ class _Described:
         guesses += [(base, parts) for base in bases]
         guesses += [(here, ending) for ending in endings]
         # Darknet and YOLOv5 start from the project's folder, and Ultralytics from a folder of datasets.
+        if path_parts(self._stated_root):
+            guesses += [(os.path.join(here, start, self._stated_root), parts) for start in _STARTS_OF_ROOT]
         guesses += [(os.path.join(here, up), ending) for up in ("..", "../..") for ending in longer[:1]]
         if found := next(filter(None, (existing(base, ending) for base, ending in guesses)), None):
             return found
@@ -154,6 +158,8 @@ def _read_described(
     for name, paths in splits.items():
         first_names.setdefault(tuple("/".join(path_parts(path)) for path in paths), name)
     offered = list(first_names.values())
+    # `valid = test.txt` is also what --split test means.
+    splits = {without_suffix(base_name(paths[0])): paths for paths in splits.values() if len(paths) == 1} | splits
     choice = choose_splits(offered, options, survey.path, [name for name in splits if name not in offered])
     described = _Described(file, root, classes, survey, options)
     sources = described.sources(list(chain(*splits.values())))
@@ -195,8 +201,7 @@ def _the_description(survey: Survey, files: list[str], usual: Sequence[str]) -> 
 def read_beside(survey: Survey, classes: ClassList, options: DatasetOptions) -> Reading:
     """For a file that names classes, and leaves the rest to its folder."""
     if survey.path.is_file():
-        path = survey.path
-        vars(survey).update(vars(survey_folder(path.parent, options, [YOLO])), path=path)
+        search_folder(survey, [YOLO])
     return read_folders(survey, survey.annotations.get(YOLO, []), options, classes)
 
 
@@ -212,7 +217,7 @@ def _read_yaml(survey: Survey, files: list[str], options: DatasetOptions) -> Rea
     classes = described_classes(file, options)
     if not splits:
         return read_beside(survey, classes, options)
-    root = os.path.join(os.path.dirname(file), str(content.get("path", "")).replace("\\", "/"))
+    root = str(content.get("path", "")).replace("\\", "/")
     return _read_described(file, root, splits, classes, survey, options)
 
 
@@ -221,18 +226,16 @@ def _read_data(survey: Survey, files: list[str], options: DatasetOptions) -> Rea
     here, lines = os.path.dirname(file), (line.partition("=") for _, line in read_lines(file) if line[0] not in "#;")
     settings = {key.strip(): value.strip() for key, _, value in lines}
     stated = settings.get("names", "obj.names")
-    names = _Described(file, here, ClassList((), file), survey, options).locate(stated, [here]) or options.classes
+    names = _Described(file, "", ClassList((), file), survey, options).locate(stated, [here]) or options.classes
     if not names:
         raise FrcnnError(f"{file}: {stated} was not found; correct that path, or give --classes FILE")
     splits = {
         key: [path] for key, path in settings.items() if key != "names" and path.lower().endswith((".txt", ".list"))
     }
     classes = listed_classes(os.fspath(names))
-    return (
-        _read_described(file, here, splits, classes, survey, options)
-        if splits
-        else read_beside(survey, classes, options)
-    )
+    if not splits:
+        return read_beside(survey, classes, options)
+    return _read_described(file, "", splits, classes, survey, options)
 
 
 def _describes_dataset(start: str) -> bool:
