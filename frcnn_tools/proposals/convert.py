@@ -13,6 +13,7 @@ from ..files.outputs import check_output
 from ..files.paths import StrPath
 from .formats.table import JSONL, format_for, is_standard_stream, read_proposals
 from .join import as_in_dataset, ids_without_proposals, join_proposals, require_same_sizes
+from .record import ProposalRecord
 from .write import write_output
 
 
@@ -39,6 +40,14 @@ def _own_files(proposals: StrPath) -> Iterator[StrPath | None]:
         yield from (record.image for record in read_proposals(proposals))
 
 
+def _at_least_one(proposals: StrPath) -> Iterator[ProposalRecord]:
+    """A pipe is empty when the command before it has failed, which must not cost the output."""
+    records = read_proposals(proposals)
+    if (first := next(records, None)) is None:
+        raise FrcnnError(f"{'stdin' if is_standard_stream(proposals) else proposals} holds no proposals")
+    return chain([first], records)
+
+
 def convert_proposals(
     proposals: StrPath,
     output: StrPath,
@@ -61,7 +70,7 @@ def convert_proposals(
     if not is_standard_stream(output):
         check_output(output, force, chain([classes], loaded.input_files() if loaded else (), _own_files(proposals)))
     if not loaded:
-        return Conversion(write_output(read_proposals(proposals), output, chosen, top, force, ()), [], None)
+        return Conversion(write_output(_at_least_one(proposals), output, chosen, top, force, ()), [], None)
     entries, found = loaded.plain, join_proposals(proposals, loaded)
     if chosen is JSONL:
         _fill_in_sizes(loaded)

@@ -172,6 +172,15 @@ def test_bad_lines(data, text, message):
     assert message in run("recall", write_text("p.jsonl", text), data, status=1).stderr
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("", "p holds no proposals"), ("class,xmin\ncat,1\n", "not a proposals file; the formats are")],
+)
+def test_a_file_without_proposals_is_not_converted(text, message):
+    assert message in run("convert", write_text("p", text), "-o", "out.mat", status=1).stderr
+    assert os.listdir() == ["p"]
+
+
 @given(arrays(np.float32, st.tuples(st.integers(0, 3), st.just(4)), elements=st.floats(0, 2.0**28, width=32)))
 def test_boxes_are_written_to_two_decimals(boxes):
     assert json.loads(boxes_json(boxes)) == boxes.astype(np.float64).round(2).tolist()

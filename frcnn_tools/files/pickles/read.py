@@ -16,6 +16,9 @@ import numpy as np
 from ...errors import FrcnnError
 from ..paths import StrPath
 
+# The mark of protocol 2 and later; then how a list, a dict or an array begins in protocols 0 and 1.
+PICKLE_STARTS = (b"\x80", b"(", b"]", b"}", b"cnumpy", b"ccollections", b"ccopy_reg")
+
 
 def _bytes(data: Any = b"", _encoding: object = None) -> Any:
     """Python 2's strings arrive as Latin-1 text, and protocol 2 stores Python 3's bytes the same way."""

@@ -34,10 +34,11 @@ class Stored:
 
     @cached_property
     def unpickled(self) -> Any:
-        """Its arrays stay packed until NumPy is given them."""
-        from ...files.pickles.read import load_pickle
+        """None if it is no pickle. Its arrays stay packed until NumPy is given them."""
+        from ...files.pickles.read import PICKLE_STARTS, load_pickle
 
-        return load_pickle(self.path, "a proposals file", packed=True)
+        is_pickle = self.start.startswith(PICKLE_STARTS)
+        return load_pickle(self.path, "a proposals file", packed=True) if is_pickle else None
 
 
 class FormatModule(Protocol):
