@@ -19,8 +19,10 @@ if TYPE_CHECKING:
     from .datasets.readers.roidb_pickle import write_roidb as write_roidb
     from .errors import FrcnnError as FrcnnError
     from .files.images import read_image as read_image
+    from .minibatch.anchor_fit import AnchorReport as AnchorReport
     from .minibatch.anchor_fit import fit_anchors as fit_anchors
     from .minibatch.blobs import get_minibatch as get_minibatch
+    from .minibatch.dump import DumpReport as DumpReport
     from .minibatch.dump import write_minibatches as write_minibatches
     from .minibatch.reader import MinibatchDump as MinibatchDump
     from .minibatch.schedule import Minibatches as Minibatches
@@ -58,9 +60,11 @@ if os.environ["ORT_DISABLE_TELEMETRY"] == "1" and sys.modules.get("onnxruntime")
 
 # Loaded on first use, so that `frcnn --help` and each command import only what they need.
 _HOMES = {
+    "AnchorReport": "minibatch.anchor_fit",
     "CheckReport": "check",
     "Config": "config",
     "Dataset": "datasets.entry",
+    "DumpReport": "minibatch.dump",
     "Entry": "datasets.entry",
     "FrcnnError": "errors",
     "GalleryReport": "visualize.gallery",

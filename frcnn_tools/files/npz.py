@@ -1,6 +1,6 @@
 """Writes and reads .npz files straight from and into the arrays' memory.
 
-`np.savez` and `np.load` copy each array twice, and spend as long on its checksum as on the file.
+The reason is speed: `np.savez` and `np.load` copy each array on the way, and use a slower checksum.
 """
 
 import io

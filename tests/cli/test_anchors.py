@@ -89,3 +89,14 @@ def test_images_are_not_needed_but_bad_boxes_are_named(small):
 
 def test_no_objects():
     assert "has no objects" in run("anchors", labelled_folder("data", {"a": []}), status=1).stderr
+
+
+def test_the_manual(small, documented):
+    small.rename("labelled")
+    assert documented("docs/anchors.md")["report"].suggested.covered >= 0.9
+
+
+def test_check_warns_of_low_coverage(small):
+    fitting = shlex.split(report_of(small, *SCALE)["suggested"]["flags"])
+    assert "anchors cover" not in run("check", small, *fitting).output
+    assert "anchors cover only 0.0%" in run("check", small, "--set", "ANCHOR_SIZES=4000").output

@@ -54,6 +54,12 @@ def test_an_roi_dump_of_0_3_0():
     assert "showing 2 of 2 images" in run("visualize", folder).stderr
 
 
+def test_the_manual(data, documented, require):
+    require(find_spec("torch"), "PyTorch is not installed: pip install '.[torch]'")
+    data.rename("labelled")
+    assert len(documented("docs/minibatches.md")["positives"])
+
+
 def test_what_cannot_be_read(data):
     with pytest.raises(FrcnnError, match="not a folder that"):
         MinibatchDump(data)
