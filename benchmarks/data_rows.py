@@ -1,6 +1,8 @@
 """The rows for minibatches, recall, and the commands that go through a folder of labelled images."""
 
 from functools import partial
+from itertools import product
+from pathlib import Path
 
 from .measure import Result, call, cli, report
 from .suite import Suite
@@ -60,7 +62,7 @@ def prepare(suite: Suite) -> None:
 
 def recall(suite: Suite) -> None:
     # pycocotools takes minutes over a whole split.
-    dataset = suite.dataset if suite.size == "full" else (suite.labelled_folder(suite.count(0, 500, 10)),)
+    dataset = suite.dataset if suite.size == "full" else (suite.labelled_folder(suite.count(0, 300, 10)),)
     roidb, proposals, truth = (suite.work / f"recall-{name}" for name in ("roidb.pkl", "1000.pkl", "truth.json"))
     cli("roidb", *dataset, "-o", roidb)
     call("inputs.random_proposals", roidb, 1000, proposals)
@@ -74,32 +76,43 @@ def recall(suite: Suite) -> None:
     )
 
 
-def _folder_rows(suite: Suite, count: int) -> None:
-    folder, proposals = suite.labelled_folder(count), suite.work / f"confident-{count}.jsonl"
-    call("inputs.confident_proposals", folder, proposals)
-
-    def written(*arguments: object) -> Result:
-        return cli(*arguments, "-o", suite.fresh())
-
-    def looped(function: str) -> Result:
-        return call(f"serial_peers.{function}", proposals, suite.fresh())
-
-    rows = {
-        "check": (partial(cli, "check", folder), partial(call, "serial_peers.check", folder)),
-        "export --format yolo": (partial(written, "export", proposals, "--format", "yolo"), partial(looped, "yolo")),
-        "export --format crops": (partial(written, "export", proposals, "--format", "crops"), partial(looped, "crops")),
-    }
-    for command, contestants in rows.items():
-        ours, loop = suite.in_turns(*contestants)
-        report(f"`{command}`, {count:,} images", ours, "2x", _SERIAL, loop)
-    ours, same_files, drawings = suite.in_turns(
-        partial(written, "visualize", proposals, "--limit", 0), partial(looped, "gallery"), partial(looped, "drawings")
-    )
-    report(work := f"`visualize`, {count:,} images", ours, "2x", f"{_SERIAL} that writes a page's files", same_files)
-    report(work, ours, "", f"{_SERIAL} that only draws", drawings)
-    suite.fresh()
+def _folder_sizes(suite: Suite) -> tuple[int, int]:
+    return suite.count(500, 500, 3), suite.count(5000, 5000, 6)
 
 
-def folders(suite: Suite) -> None:
-    for count in (suite.count(500, 500, 3), suite.count(5000, 2500, 6)):
-        _folder_rows(suite, count)
+def _written(suite: Suite, *arguments: object) -> Result:
+    return cli(*arguments, "-o", suite.fresh())
+
+
+def _looped(suite: Suite, function: str, proposals: Path) -> Result:
+    return call(f"serial_peers.{function}", proposals, suite.fresh())
+
+
+def check(suite: Suite) -> None:
+    for count in _folder_sizes(suite):
+        folder = suite.labelled_folder(count)
+        ours, loop = suite.in_turns(partial(cli, "check", folder), partial(call, "serial_peers.check", folder))
+        report(f"`check`, {count:,} images", ours, "2x", _SERIAL, loop)
+
+
+def export(suite: Suite) -> None:
+    for format, count in product(("yolo", "crops"), _folder_sizes(suite)):
+        proposals = suite.confident_proposals(count)
+        ours, loop = suite.in_turns(
+            partial(_written, suite, "export", proposals, "--format", format),
+            partial(_looped, suite, format, proposals),
+        )
+        report(f"`export --format {format}`, {count:,} images", ours, "2x", _SERIAL, loop)
+
+
+def visualize(suite: Suite) -> None:
+    for count in _folder_sizes(suite):
+        proposals = suite.confident_proposals(count)
+        ours, same_files, drawings = suite.in_turns(
+            partial(_written, suite, "visualize", proposals, "--limit", 0),
+            partial(_looped, suite, "gallery", proposals),
+            partial(_looped, suite, "drawings", proposals),
+        )
+        work = f"`visualize`, {count:,} images"
+        report(work, ours, "2x", f"{_SERIAL} that writes a page's files", same_files)
+        report(work, ours, "", f"{_SERIAL} that only draws", drawings)

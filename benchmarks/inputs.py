@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import cv2
+import msgspec
 import numpy as np
 
 from frcnn_tools import Proposals, load_roidb, write_proposals
@@ -146,7 +147,7 @@ def coco_sized(photo: str, count: str, folder: str, xml_folder: str = "") -> Non
             for number, (box, owner) in enumerate(zip(boxes, owners, strict=True))
         ],
     }
-    Path(folder, "train.json").write_text(json.dumps(content))
+    Path(folder, "train.json").write_bytes(msgspec.json.encode(content))
     if xml_folder:
         _write_xml(content["annotations"], width, height, xml_folder)
 

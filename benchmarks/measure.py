@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import signal
 import subprocess
 import sys
 import tempfile
@@ -13,6 +14,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 FRCNN = str(Path(sys.executable).with_name("frcnn"))
+# The peers, and earlier releases, use ONNX Runtime too.
+_ENVIRONMENT = os.environ | {"ORT_DISABLE_TELEMETRY": "1"}
 
 
 class Result(NamedTuple):
@@ -23,23 +26,27 @@ class Result(NamedTuple):
         return self._replace(seconds=self.seconds / count)
 
 
+def _wait(process: subprocess.Popen[bytes], started: float) -> Result:
+    _, process.returncode, usage = os.wait4(process.pid, 0)
+    return Result(time.perf_counter() - started, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6)
+
+
 def _run(command: list[object], until: Path | None = None) -> tuple[Result, str]:
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         started = time.perf_counter()
-        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=errors)
+        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=errors, env=_ENVIRONMENT)
         if until:
             while not (until.exists() and until.stat().st_size):
                 if process.poll() is not None:
                     raise RuntimeError(f"{command} ended without writing {until}")
                 time.sleep(0.005)
             process.kill()
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - started, status
+        result = _wait(process, started)
         output.seek(0)
         errors.seek(0)
-        if status and not until:
+        if process.returncode and not until:
             raise RuntimeError(f"{command} failed:\n{errors.read()}")
-        return Result(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6), output.read()
+        return result, output.read()
 
 
 def in_turns(*contestants: Callable[[], Result], turns: int) -> list[Result]:
@@ -51,16 +58,30 @@ def in_turns(*contestants: Callable[[], Result], turns: int) -> list[Result]:
     ]
 
 
-def cli(*arguments: object, until: Path | None = None) -> Result:
+def cli(*arguments: object, until: Path | None = None, program: str = FRCNN) -> Result:
     """The whole process, start-up included; or up to the moment when the file `until` has content."""
-    return _run([FRCNN, *arguments], until)[0]
+    return _run([program, *arguments], until)[0]
+
+
+def interrupted(*arguments: object, after_seconds: float) -> Result:
+    """The time from Ctrl-C to the end of a command that is still at work."""
+    command = [FRCNN, *map(str, arguments)]
+    # A shell's background jobs start with SIGINT ignored.
+    process = subprocess.Popen(
+        command, stderr=subprocess.DEVNULL, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    )
+    time.sleep(after_seconds)
+    if process.poll() is not None:
+        raise RuntimeError(f"{command} ended before it could be interrupted")
+    started = time.perf_counter()
+    process.send_signal(signal.SIGINT)
+    return _wait(process, started)
 
 
 def call(function: str, *arguments: object) -> Result:
     """Runs `module.function` of this package. The time is what it returns, which leaves its start-up out."""
     module, name = function.split(".")
-    # frcnn_tools comes first, since it turns off ONNX Runtime's telemetry.
-    code = f"import sys, frcnn_tools; from benchmarks.{module} import {name}; print({name}(*sys.argv[1:]) or 0)"
+    code = f"import sys; from benchmarks.{module} import {name}; print({name}(*sys.argv[1:]) or 0)"
     result, printed = _run([sys.executable, "-c", code, *arguments])
     return result._replace(seconds=float(printed.split()[-1]))
 
@@ -72,6 +93,8 @@ def describe_machine() -> str:
     vectors = [
         flag for flag in ("avx2", "avx512f", "avx_vnni", "avx512_vnni", "amx_int8", "asimddp") if flag in facts.split()
     ]
+    if "avx2" in vectors and not any("vnni" in flag for flag in vectors):
+        vectors.append("no VNNI")
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     providers = packages_distributions()
     packages = [

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from .measure import Result, call, cli, report
+from .measure import Result, call, cli, in_turns, interrupted, report
 from .suite import Suite
 
 _VGG16, _RESNET, _MOBILENET = "VGG16 RPN, ONNX Runtime", "torchvision ResNet-50 FPN", "torchvision MobileNet 320"
@@ -17,10 +17,9 @@ def _torchvision(suite: Suite, peer: str, count: int) -> partial[Result]:
 
 def propose(suite: Suite) -> None:
     many = suite.count(1000, 1000)
-    ours, fast, accurate, vgg16, resnet, mobilenet, searched = suite.in_turns(
+    ours, accurate, vgg16, resnet, mobilenet, searched = suite.in_turns(
         partial(suite.propose_photos, many),
-        partial(suite.propose_photos, many, "--model", "fast"),
-        partial(suite.propose_photos, suite.count(300, 200), "--model", "accurate"),
+        partial(suite.propose_photos, suite.count(300, 150), "--model", "accurate"),
         partial(suite.peer_on_photos, suite.count(20, 8, 1), "peers.vgg16", suite.networks / "vgg16.onnx"),
         _torchvision(suite, _RESNET, suite.count(10, 3, 1)),
         _torchvision(suite, _MOBILENET, suite.count(300, 100)),
@@ -31,21 +30,43 @@ def propose(suite: Suite) -> None:
     report(work, ours, "100x", _RESNET, resnet)
     report(work, ours, "50x", _SEARCH, searched)
     report(work, ours, "2x", _MOBILENET, mobilenet)
-    report("`propose --model fast`", fast, "", _VGG16, vgg16)
-    report("`propose --model fast`", fast, "", "`--model default`", ours)
     report("`propose --model accurate`", accurate, "15x", _VGG16, vgg16)
+
+
+def models(suite: Suite) -> None:
+    """Each bundled model beside the baseline's of the same name, and `fast` beside its `default`."""
+    for count, turns, rival, targets in (
+        (suite.count(1000, 500), suite.count(5, 2, 1), "default", {"fast": "2.5x", "default": "1x"}),
+        (suite.count(500, 150), suite.count(3, 1, 1), "accurate", {"accurate": "0.67x"}),
+    ):
+        contestants = [partial(suite.propose_photos, count, "--model", model) for model in targets]
+        if suite.baseline:
+            contestants.append(partial(suite.propose_photos, count, "--model", rival, program=suite.baseline))
+        results = in_turns(*contestants, turns=turns)
+        for (model, target), ours in zip(targets.items(), results, strict=False):
+            work = f"`propose --model {model}`, {count:,} images"
+            if suite.baseline:
+                report(work, ours, target, f"the baseline's `{rival}`", results[-1])
+            else:
+                report(work, ours, "")
+
+
+def top(suite: Suite) -> None:
+    many = suite.count(1000, 400)
+    deep, usual = suite.in_turns(
+        partial(suite.propose_photos, many, "--top", 2000), partial(suite.propose_photos, many), close=True
+    )
+    report(f"`propose --top 2000`, {many:,} images", deep, "0.87x", "`--top 300`", usual)
 
 
 def overhead(suite: Suite) -> None:
     many = suite.count(1000, 500)
-    ours, deep, alone = suite.in_turns(
+    ours, alone = suite.in_turns(
         partial(suite.propose_photos, many),
-        partial(suite.propose_photos, many, "--top", 2000),
         partial(suite.peer_on_photos, suite.count(1000, 150), "peers.network_alone"),
         close=True,
     )
     report(f"`propose`, {many:,} images", ours, "0.83x", "our network alone", alone)
-    report("`propose --top 2000`", deep, "0.87x", "`--top 300`", ours)
 
 
 def library(suite: Suite) -> None:
@@ -76,10 +97,12 @@ def search(suite: Suite) -> None:
         partial(suite.peer_on_photos, count, "peers.selective_search"),
     )
     report("`propose --method selective-search`", ours, "2x", _SEARCH, loop)
+    slowly = ("--method", "selective-search", "--mode", "quality", "-o", suite.fresh() / "p.jsonl")
+    report("Ctrl-C in Selective Search", interrupted("propose", suite.listing(40), *slowly, after_seconds=2), "1 s")
 
 
 def large(suite: Suite) -> None:
-    peer, count = "full decode and resize, then our network", suite.count(500, 200)
+    peer, count = "full decode and resize, then our network", suite.count(500, 150)
     for kind in ("baseline", "progressive"):
         listing, few = suite.large_photos(kind, count), suite.large_photos(kind, suite.count(60, 16))
         ours, loop, threaded, many, one, lone = suite.in_turns(
@@ -98,7 +121,7 @@ def large(suite: Suite) -> None:
 
 
 def imported(suite: Suite) -> None:
-    models, count = (suite.work / "float.onnx", suite.work / "int8.onnx"), suite.count(20, 8, 1)
+    models, count = (suite.work / "float.onnx", suite.work / "int8.onnx"), suite.count(20, 6, 1)
     cli("model", "import", suite.networks / "resnet50.pth", "-o", models[0])
     cli("model", "quantize", models[0], suite.listing(2), "-o", models[1])
     peer, *results = suite.in_turns(

@@ -9,12 +9,13 @@ _COCO_IMAGES = 118_000
 
 
 def foreign(suite: Suite) -> None:
-    images, folder = suite.count(_COCO_IMAGES, 40_000, 50), suite.work / "foreign"
+    images, folder = suite.count(_COCO_IMAGES, _COCO_IMAGES, 50), suite.work / "foreign"
     call("inputs.coco_sized", suite.photos[0], images, folder)
     call("inputs.detectron_proposals", images, 100, pickled := folder / "detectron.pkl")
     dataset, files = folder / "train.json", [pickled]
-    for format, name in (("mat", "proposals.mat"), ("coco", "results.json")):
-        cli("convert", pickled, "--format", format, "-o", folder / name, "--dataset", dataset)
+    # As JSON, a fifth of the boxes make a file of about the same size.
+    for format, name, top in (("mat", "proposals.mat", 100), ("coco", "results.json", suite.count(100, 20))):
+        cli("convert", pickled, "--format", format, "--top", top, "-o", folder / name, "--dataset", dataset)
         files.append(folder / name)
     for file in files:
         megabytes = file.stat().st_size / 1e6
@@ -23,7 +24,6 @@ def foreign(suite: Suite) -> None:
         report(
             f"`convert` of {work}", cli("convert", file, "--format", "jsonl", "-o", suite.fresh() / "p.jsonl"), target
         )
-    suite.fresh()
 
 
 def scale(suite: Suite) -> None:

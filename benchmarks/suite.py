@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from .measure import Result, call, cli, in_turns
+from .measure import FRCNN, Result, call, cli, in_turns
 
-SIZES = ("full", "quick", "tiny")
+SIZES = ("full", "standard", "tiny")
 
 
 @dataclass
@@ -18,9 +18,10 @@ class Suite:
     size: str
     work: Path
     tmpfs: Path
+    baseline: str | None  # the command of an earlier release
 
-    def count(self, full: int, quick: int, tiny: int = 2) -> int:
-        return (full, quick, tiny)[SIZES.index(self.size)]
+    def count(self, full: int, standard: int, tiny: int = 2) -> int:
+        return (full, standard, tiny)[SIZES.index(self.size)]
 
     def in_turns(self, *contestants: Callable[[], Result], close: bool = False) -> list[Result]:
         """Contestants that are `close` differ by less than a shared machine drifts, so they take more turns."""
@@ -46,6 +47,13 @@ class Suite:
                 for file in (photo, photo.parents[1] / "Annotations" / f"{photo.stem}.xml"):
                     shutil.copyfile(file, folder / file.name)
         return folder
+
+    def confident_proposals(self, count: int) -> Path:
+        """For `labelled_folder`."""
+        path = self.work / f"confident-{count}.jsonl"
+        if not path.exists():
+            call("inputs.confident_proposals", self.labelled_folder(count), path)
+        return path
 
     def large_photos(self, kind: str, count: int) -> Path:
         """A list of 12-megapixel JPEGs."""
@@ -74,11 +82,13 @@ class Suite:
         self.tmpfs.mkdir()
         return self.tmpfs
 
-    def propose(self, *arguments: object, count: int = 1) -> Result:
-        return cli("propose", *arguments, "-o", self.work / "proposals.jsonl", "--force").each(count)
+    def propose(self, *arguments: object, count: int = 1, program: str = FRCNN) -> Result:
+        output = self.work / "proposals.jsonl"
+        output.unlink(missing_ok=True)
+        return cli("propose", *arguments, "-o", output, program=program).each(count)
 
-    def propose_photos(self, count: int, *arguments: object) -> Result:
-        return self.propose(self.listing(count), *arguments, count=count)
+    def propose_photos(self, count: int, *arguments: object, program: str = FRCNN) -> Result:
+        return self.propose(self.listing(count), *arguments, count=count, program=program)
 
     def peer_on_photos(self, count: int, function: str, *arguments: object) -> Result:
         return call(function, self.listing(count), *arguments)

@@ -17,13 +17,21 @@ DATASET = "data --classes classes.txt --image-list ids.txt"
 OF_DATASET = "data/a.png data/a.xml classes.txt ids.txt"
 # Each command up to its output, a name for that, and the files that it reads.
 FILE_COMMANDS = {
-    "propose": (f"{DATASET} --cfg cfg.yml --model head.onnx --preset detectron2-c4 -o", "new.jsonl", "cfg.yml head.onnx"),
+    "propose": (
+        f"{DATASET} --cfg cfg.yml --model head.onnx --preset detectron2-c4 -o",
+        "new.jsonl",
+        "cfg.yml head.onnx",
+    ),
     "convert": (f"p.jsonl --dataset {DATASET} --format jsonl -o", "new.jsonl", "p.jsonl"),
     "roidb": (f"{DATASET} --proposals p.jsonl -o", "new.pkl", "p.jsonl"),
     "recall": (f"p.jsonl {DATASET} --plot", "new.svg", "p.jsonl"),
     "anchors": (f"{DATASET} --cfg cfg.yml --plot", "new.svg", "cfg.yml"),
     "model import": ("head.onnx --preset detectron2-c4 --cfg cfg.yml -o", "new.onnx", "head.onnx cfg.yml"),
-    "model quantize": ("head.onnx data --preset detectron2-c4 --cfg cfg.yml -o", "new.onnx", "head.onnx cfg.yml data/a.png"),
+    "model quantize": (
+        "head.onnx data --preset detectron2-c4 --cfg cfg.yml -o",
+        "new.onnx",
+        "head.onnx cfg.yml data/a.png",
+    ),
     "model train": (f"{DATASET} --steps 1 -o", "new.onnx", ""),
 }
 # Each command up to its output, and the file that it writes last.
