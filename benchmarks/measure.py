@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from importlib.metadata import packages_distributions, version
 from pathlib import Path
 from typing import NamedTuple
@@ -26,6 +27,13 @@ class Result(NamedTuple):
         return self._replace(seconds=self.seconds / count)
 
 
+def _await_content(file: Path, process: subprocess.Popen[bytes]) -> None:
+    while not (file.exists() and file.stat().st_size):
+        if process.poll() is not None:
+            raise RuntimeError(f"{process.args!r} ended without writing {file}")
+        time.sleep(0.005)
+
+
 def _wait(process: subprocess.Popen[bytes], started: float) -> Result:
     _, process.returncode, usage = os.wait4(process.pid, 0)
     return Result(time.perf_counter() - started, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6)
@@ -36,10 +44,7 @@ def _run(command: list[object], until: Path | None = None) -> tuple[Result, str]
         started = time.perf_counter()
         process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=errors, env=_ENVIRONMENT)
         if until:
-            while not (until.exists() and until.stat().st_size):
-                if process.poll() is not None:
-                    raise RuntimeError(f"{command} ended without writing {until}")
-                time.sleep(0.005)
+            _await_content(until, process)
             process.kill()
         result = _wait(process, started)
         output.seek(0)
@@ -63,19 +68,14 @@ def cli(*arguments: object, until: Path | None = None, program: str = FRCNN) -> 
     return _run([program, *arguments], until)[0]
 
 
-def interrupted(*arguments: object, after_seconds: float) -> Result:
-    """The time from Ctrl-C to the end of a command that is still at work."""
-    command = [FRCNN, *map(str, arguments)]
+def interrupted(*arguments: object, until: Path) -> Result:
+    """The time that a command takes to end after Ctrl-C, which comes as soon as the file `until` has content."""
     # A shell's background jobs start with SIGINT ignored.
-    process = subprocess.Popen(
-        command, stderr=subprocess.DEVNULL, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    )
-    time.sleep(after_seconds)
-    if process.poll() is not None:
-        raise RuntimeError(f"{command} ended before it could be interrupted")
-    started = time.perf_counter()
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    process = subprocess.Popen([FRCNN, *map(str, arguments)], stderr=subprocess.DEVNULL, preexec_fn=heed_ctrl_c)
+    _await_content(until, process)
     process.send_signal(signal.SIGINT)
-    return _wait(process, started)
+    return _wait(process, time.perf_counter())
 
 
 def call(function: str, *arguments: object) -> Result:

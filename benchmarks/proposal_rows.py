@@ -98,7 +98,8 @@ def search(suite: Suite) -> None:
     )
     report("`propose --method selective-search`", ours, "2x", _SEARCH, loop)
     slowly = ("--method", "selective-search", "--mode", "quality", "-o", suite.fresh() / "p.jsonl")
-    report("Ctrl-C in Selective Search", interrupted("propose", suite.listing(40), *slowly, after_seconds=2), "1 s")
+    stopped = interrupted("propose", suite.listing(suite.count(16, 16, 3)), *slowly, until=suite.journal)
+    report("Ctrl-C in Selective Search", stopped, "1 s")
 
 
 def large(suite: Suite) -> None:

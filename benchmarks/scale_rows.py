@@ -28,7 +28,7 @@ def foreign(suite: Suite) -> None:
 
 def scale(suite: Suite) -> None:
     def first_proposals(name: str, source: Path) -> None:
-        first = cli("propose", source, "-o", suite.fresh() / "p.jsonl", until=suite.tmpfs / ".p.jsonl.part")
+        first = cli("propose", source, "-o", suite.fresh() / "p.jsonl", until=suite.journal)
         report(f"first proposals, {name}", first, "seconds, 600 MB")
 
     for count in (suite.count(200, 50), suite.count(2000, 300, 3)):

@@ -82,6 +82,11 @@ class Suite:
         self.tmpfs.mkdir()
         return self.tmpfs
 
+    @property
+    def journal(self) -> Path:
+        """Where the first results appear, of a run that writes p.jsonl in the tmpfs folder."""
+        return self.tmpfs / ".p.jsonl.part"
+
     def propose(self, *arguments: object, count: int = 1, program: str = FRCNN) -> Result:
         output = self.work / "proposals.jsonl"
         output.unlink(missing_ok=True)
