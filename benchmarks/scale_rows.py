@@ -21,9 +21,8 @@ def foreign(suite: Suite) -> None:
         megabytes = file.stat().st_size / 1e6
         work, target = f"{file.name}, {images:,} images, {megabytes:,.0f} MB", f"{2 * megabytes:,.0f} MB"
         report(f"`recall` of {work}", cli("recall", file, dataset), target)
-        report(
-            f"`convert` of {work}", cli("convert", file, "--format", "jsonl", "-o", suite.fresh() / "p.jsonl"), target
-        )
+        converted = cli("convert", file, "--dataset", dataset, "-o", suite.fresh() / "p.jsonl")
+        report(f"`convert` of {work}", converted, target)
 
 
 def scale(suite: Suite) -> None:

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from .datasets.entry import Entry as Entry
     from .datasets.readers.roidb_pickle import write_roidb as write_roidb
     from .errors import FrcnnError as FrcnnError
+    from .errors import ImageError as ImageError
+    from .errors import SettingError as SettingError
     from .files.images import read_image as read_image
     from .minibatch.anchor_fit import AnchorReport as AnchorReport
     from .minibatch.anchor_fit import fit_anchors as fit_anchors
@@ -28,20 +30,28 @@ if TYPE_CHECKING:
     from .minibatch.schedule import Minibatches as Minibatches
     from .proposals.audit.run import audit_dataset as audit_dataset
     from .proposals.audit.suspect import Suspect as Suspect
+    from .proposals.convert import Conversion as Conversion
     from .proposals.convert import convert_proposals as convert_proposals
+    from .proposals.export.run import ExportSummary as ExportSummary
     from .proposals.export.run import export_proposals as export_proposals
     from .proposals.formats.table import read_proposals as read_proposals
     from .proposals.generate import im_proposals as im_proposals
     from .proposals.generate import imdb_proposals as imdb_proposals
     from .proposals.int8 import write_int8_model as write_int8_model
+    from .proposals.measure import RecallReport as RecallReport
     from .proposals.measure import measure_recall as measure_recall
+    from .proposals.recall import RecallFigures as RecallFigures
     from .proposals.recall import evaluate_recall as evaluate_recall
+    from .proposals.record import ProposalRecord as ProposalRecord
     from .proposals.roidb import load_roidb as load_roidb
+    from .proposals.run import ProposeReport as ProposeReport
     from .proposals.run import propose_to_file as propose_to_file
     from .proposals.selective_search import SelectiveSearch as SelectiveSearch
     from .proposals.write import write_proposals as write_proposals
     from .rpn.convert.importing import import_model as import_model
+    from .rpn.info import ModelInfo as ModelInfo
     from .rpn.info import model_info as model_info
+    from .rpn.net import Net as Net
     from .rpn.net import load_model as load_model
     from .rpn.proposer import Proposals as Proposals
     from .timer import Timer as Timer
@@ -63,15 +73,25 @@ _HOMES = {
     "AnchorReport": "minibatch.anchor_fit",
     "CheckReport": "check",
     "Config": "config",
+    "Conversion": "proposals.convert",
     "Dataset": "datasets.entry",
     "DumpReport": "minibatch.dump",
     "Entry": "datasets.entry",
+    "ExportSummary": "proposals.export.run",
     "FrcnnError": "errors",
     "GalleryReport": "visualize.gallery",
+    "ImageError": "errors",
     "MinibatchDump": "minibatch.reader",
     "Minibatches": "minibatch.schedule",
+    "ModelInfo": "rpn.info",
+    "Net": "rpn.net",
+    "ProposalRecord": "proposals.record",
     "Proposals": "rpn.proposer",
+    "ProposeReport": "proposals.run",
+    "RecallFigures": "proposals.recall",
+    "RecallReport": "proposals.measure",
     "SelectiveSearch": "proposals.selective_search",
+    "SettingError": "errors",
     "Suspect": "proposals.audit.suspect",
     "Timer": "timer",
     "TrainingReport": "training.command",

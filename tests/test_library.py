@@ -123,6 +123,7 @@ def good_arguments(net, roidb):
         "write_gallery": [proposals, "out"],
         "write_minibatches": [frcnn.Minibatches(roidb, SMALL), "out"],
         "write_proposals": [[[BOX]], "out.pkl", "py-faster-rcnn"],
+        "write_roidb": [roidb, "out.pkl"],
     }
 
 

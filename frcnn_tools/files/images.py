@@ -97,6 +97,14 @@ def read_image(path: StrPath, ignore_exif: bool = False) -> np.ndarray:
     return read_reduced(path, ignore_exif, lambda width, height: 1)[0]
 
 
+def verify_image(path: StrPath) -> None:
+    """Raises ImageError where `read_image` would, in less time."""
+    data = read_image_bytes(path)
+    # At an eighth, most of a progressive JPEG's scans would be skipped.
+    scale = 1 / 4 if parse_header(io.BytesIO(data), path, True).progressive else 1 / 8
+    decode_reduced(data, path, True, lambda width, height: scale)
+
+
 def original_scale(width: int, height: int, short_side: int, max_side: int) -> float:
     """Faster R-CNN's factor: the short side to `short_side`, unless the long one would then round past `max_side`."""
     scale = short_side / min(width, height)

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from frcnn_tools.errors import ImageError
-from frcnn_tools.files.images import read_image, read_reduced
+from frcnn_tools.files.images import read_image, read_reduced, verify_image
 from frcnn_tools.files.jpeg import without_detail
 from helpers import labelled_folder, run, write_image
 
@@ -84,6 +84,8 @@ def test_lost_picture_data_is_refused_quietly(photos, damage, options, capfd):
         for share in (0.3, 0.7) if options else (0.05,):
             with pytest.raises(ImageError, match=r"a\.jpg: cannot be decoded"):
                 read(DAMAGE[damage](data, int(share * len(data))))
+            with pytest.raises(ImageError, match=r"a\.jpg: cannot be decoded"):
+                verify_image("a.jpg")
     assert capfd.readouterr().err == ""
 
 
@@ -100,7 +102,8 @@ HARMLESS = {
 @pytest.mark.parametrize("fault", HARMLESS)
 def test_harmless_faults_change_nothing(photos, fault, progressive, capfd):
     data = jpeg(photos[1], progressive=progressive)
-    assert np.array_equal(read(HARMLESS[fault](data)), read(data))
+    assert np.array_equal(read(data), read(HARMLESS[fault](data)))
+    verify_image("a.jpg")
     assert capfd.readouterr().err == ""
 
 
