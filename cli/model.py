@@ -5,8 +5,17 @@ import click
 
 from frcnn_tools.errors import counted
 
-from .options import PATH, config_options, example, force_option, json_option, preset_option, read_config
-from .progress import say, show
+from .options import (
+    PATH,
+    complete_model,
+    config_options,
+    example,
+    force_option,
+    json_option,
+    preset_option,
+    read_config,
+)
+from .progress import quiet_option, say, show
 from .train import train
 
 
@@ -19,7 +28,7 @@ model.add_command(train)
 
 
 @model.command(epilog=example("frcnn model info accurate"))
-@click.argument("name", metavar="[MODEL]", default="default")
+@click.argument("name", metavar="[MODEL]", default="default", shell_complete=complete_model)
 @json_option
 def info(name: str, as_json: bool) -> None:
     """Print a model's inputs, outputs and description."""
@@ -69,6 +78,7 @@ def info(name: str, as_json: bool) -> None:
 )
 @config_options
 @force_option
+@quiet_option
 def import_(
     source: Path,
     output: str | None,
@@ -111,6 +121,7 @@ def import_(
 @preset_option
 @config_options
 @force_option
+@quiet_option
 def quantize(
     source: Path,
     images: Path,

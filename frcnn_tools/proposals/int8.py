@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ from ..rpn.net import Net, load_model
 from ..rpn.proposer import DEFAULT_TOP
 from ..timer import Stages
 from .generate import propose_image
-from .sources import find_sources
+from .sources import Survey, find_sources
 
 COMPARED_TOP = 100
 COMPARED_IOU = 0.7
@@ -69,9 +70,10 @@ def write_int8_model(
     if count < 1:
         raise SettingError(f"count must be at least 1, not {count}")
     arguments = [images] if isinstance(images, str | os.PathLike) else list(images)
-    found = [source.image for source in find_sources(arguments, DatasetOptions())]
+    survey = Survey()
+    found = [source.image for source in find_sources(arguments, DatasetOptions(), survey)]
     original = load_model(model, preset, config)
-    inputs = [original.path, *arguments, *found]
+    inputs = [original.path, *arguments, *found, *chain(*survey.files_read)]
     path = check_output(output, force, inputs)
     calibration = found[:: math.ceil(len(found) / count)]
     compared = (sorted(set(found) - set(calibration)) or calibration)[:_COMPARED_IMAGES]

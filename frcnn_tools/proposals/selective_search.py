@@ -1,6 +1,7 @@
 """OpenCV's Selective Search, ranked repeatably and without labels."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import cv2
@@ -74,8 +75,8 @@ class SelectiveSearch:
     min_score: float = 0.0
 
     def __post_init__(self) -> None:
-        if not 0 <= self.min_score <= 1:
-            raise SettingError(f"min_score must be from 0 to 1, not {self.min_score}")
+        if not (isinstance(self.min_score, Real) and 0 <= self.min_score <= 1):
+            raise SettingError(f"min_score must be a number from 0 to 1, not {self.min_score!r}")
 
     @property
     def meta(self) -> dict[str, Any]:

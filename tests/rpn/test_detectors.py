@@ -192,7 +192,7 @@ def test_an_imported_detector_needs_no_preset_and_audits(flags):
     run("model", "import", *flags)
     run("propose", "data", "--model", "m-rpn.onnx")
     assert read_lines()[0]["boxes"][0] == RED_SQUARE
-    for model in (["m-rpn.onnx"],):
+    for model in (["m-rpn.onnx"], flags):
         report = json.loads(run("check", "data", "--audit", "--model", *model, "--json").stdout)
         assert "suspects" in report and "weak-audit" not in str(report)
 

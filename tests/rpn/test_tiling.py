@@ -21,7 +21,7 @@ from helpers import noise, save_graph
 class Blobs:
     """Finds each bright patch of 3% of the view's side or more, with a score of 0.9, cut or not."""
 
-    selection, keeps_scale, meta = Selection(nms=NO_NMS), False, {}  # noqa: RUF012
+    selection, keeps_scale, meta = Selection(nms=NO_NMS), False, {}
 
     def single_threaded(self):
         return self

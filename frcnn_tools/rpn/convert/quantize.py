@@ -78,7 +78,8 @@ def quantize_model(net: Net, images: Sequence[str]) -> onnx.ModelProto:
         raise FrcnnError(f"{net.path} is quantised already")
     # 7-bit weights: without VNNI, x86 adds pairs of 8-bit products in 16 bits, which 8-bit weights would overflow.
     weights = {"per_channel": True, "reduce_range": True, "weight_type": quantization.QuantType.QInt8}
-    with tempfile.TemporaryDirectory() as folder:
+    # The calibrator also averages tensors that stay in float, and RT-DETR fills one with the largest float.
+    with tempfile.TemporaryDirectory() as folder, np.errstate(over="ignore"):
         path = Path(folder, "model.onnx")
         model = _fold_constants(net.path, path)
         body, linear = ([node.name for node in nodes] for nodes in inner_layers(model.graph))

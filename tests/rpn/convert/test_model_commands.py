@@ -5,7 +5,7 @@ import numpy as np
 import onnx
 import pytest
 
-from helpers import ROOT, read_lines, run, save_graph
+from helpers import ROOT, read_lines, run, save_graph, write_image, write_xml
 
 BACKBONE = """
     a = Conv<strides=[16, 16]>(x, stem)
@@ -77,6 +77,13 @@ def test_quantize(data, head_graph):
     # x86 without VNNI adds two products of a weight and an activation in 16 bits.
     assert 2 * 255 * np.abs(int8_weights("head-int8.onnx")).max() < 2**15
     assert "already" in run("model", "quantize", "head-int8.onnx", data, status=1).stderr
+
+
+def test_quantize_replaces_no_annotation(head_graph):
+    write_image("voc/JPEGImages/a.jpg")
+    labels = write_xml("voc/Annotations/a.xml", [("dog", 11, 21, 60, 70)])
+    command = ["model", "quantize", head_graph, "voc", "--preset", "detectron2-c4", "-o", labels, "--force"]
+    assert "is an input" in run(*command, status=1).stderr
 
 
 @pytest.mark.parametrize(("name", "megabytes"), [("default", 15), ("accurate", 35)])
