@@ -1,5 +1,6 @@
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -82,7 +83,7 @@ def recall(
         plot_format(Path(plot))
     report = measure_recall(proposals, dataset, curve_tops(tops) if plot else tops, by_class=by_class, **vars(options))
     report_dataset(report.dataset)
-    if bad := error_lines(report.dataset.plain):
+    if bad := error_lines(replace(report.dataset, entries=report.dataset.plain)):
         warn(
             f"warning: left out {counted(len(bad), 'bad annotation')}, which `frcnn check` lists; the first is {bad[0]}"
         )

@@ -68,7 +68,7 @@ class _Inflated(io.RawIOBase):
             packed = self._inflater.unconsumed_tail or self._file.read(_CHUNK_BYTES)
             try:
                 data = self._inflater.decompress(packed, len(buffer))
-            except zlib_ng.error:
+            except zlib_ng.error:  # type: ignore[misc]
                 raise ValueError("its compressed data is damaged") from None
             if not (packed or data):
                 raise ValueError("it is truncated")

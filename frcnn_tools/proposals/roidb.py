@@ -1,5 +1,6 @@
 """Loads a dataset for training: checked, tidied, and with proposals merged in."""
 
+import os
 from functools import partial
 
 import numpy as np
@@ -29,6 +30,7 @@ def _merge(entry: Entry, record: ProposalRecord | None, path: StrPath) -> None:
 def merge_proposals(path: StrPath | None, dataset: Dataset) -> None:
     """Gives each entry its boxes from the proposals file at `path`, if there is one."""
     if path:
+        dataset.annotation_files.append(os.fspath(path))
         records = dict(zip(dataset.plain, join_proposals(path, dataset), strict=True))
         by_image = {entry.image: record for entry, record in records.items()}
         for entry in dataset.entries:

@@ -19,7 +19,7 @@ from ..rpn.net import load_model
 from ..rpn.proposer import DEFAULT_TOP, Proposer
 from ..rpn.tiling import Tiled
 from ..runs.fingerprints import digest, digest_all
-from ..runs.parallel import Shard, ordered_map
+from ..runs.parallel import Shard, ordered_map, usable_cpus
 from ..runs.shards import forget_shard, note_shard
 from ..timer import Stages
 from .formats.table import JSONL, format_for, is_standard_stream
@@ -61,9 +61,7 @@ class Watcher(Protocol):
         """After each image."""
 
 
-def _proposer(
-    model: StrPath | Proposer, preset: str | None, config: Config, device: str, threads: int | None
-) -> Proposer:
+def _proposer(model: StrPath | Proposer, preset: str | None, config: Config, device: str, threads: int) -> Proposer:
     if isinstance(model, str | os.PathLike):
         return load_model(model, preset, config, device, threads)
     if isinstance(model, SelectiveSearch):
@@ -143,8 +141,9 @@ def propose_to_file(
     survey = Survey()
     everything = find_sources(arguments, DatasetOptions(split, images, image_list, classes, ignore_exif), survey)
     own = everything[part.of(len(everything)).start : part.of(len(everything)).stop]
-    # Many images or tiles run side by side, a thread each; a lone one gets all the threads.
-    net = _proposer(model, preset, settings, device, workers if len(everything) == 1 and not tile else 1)
+    # Many images or tiles run side by side, a thread each; a few images share out the threads.
+    threads = 1 if tile else max(1, (workers or usable_cpus()) // len(everything))
+    net = _proposer(model, preset, settings, device, threads)
     net = net if tile is None else Tiled(net, tile, workers)
     job, report = ProposeJob(net, int(top), folder_of(output), net.meta), ProposeReport(len(own), survey)
 

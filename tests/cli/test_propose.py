@@ -255,10 +255,12 @@ def test_min_score(data, method):
 
 
 def test_a_much_shrunk_image_is_pointed_to_tiles():
-    write_image("big.jpg", 3400, 3400)
-    assert "1 image had to be shrunk more than 8 times" in run("propose", "big.jpg").stderr
-    assert "shrunk" not in run("propose", "big.jpg", "--tile", 2000, "--force").stderr
-    assert read_lines()[0]["meta"]["tile"] == 2000
+    write_image("big.jpg", 600, 600)
+    write_image("small.jpg", 500, 500)
+    command = ["propose", ".", "--set", "TEST.SCALES=64", "--force"]
+    assert re.search("1 image had to be shrunk more than 8 times.*--tile", run(*command).stderr)
+    assert "shrunk" not in run(*command, "--tile", 400).stderr
+    assert read_lines()[0]["meta"]["tile"] == 400
 
 
 def test_no_input_is_replaced(data):

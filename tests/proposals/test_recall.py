@@ -116,6 +116,14 @@ def test_by_class(data, proposals):
     assert [figures[top]["classes"]["dog"]["ar"] for top in "12"] == [0.3, 1]
 
 
+def test_an_annotation_of_no_image_is_named(data, proposals):
+    rows = [{"id": 1, "image_id": image, "category_id": 1, "bbox": [10, 20, 50, 50]} for image in (1, None)]
+    image = {"id": 1, "file_name": "data/a.jpg", "width": 200, "height": 100}
+    write_lines("x.json", [{"images": [image], "annotations": rows, "categories": [{"id": 1, "name": "dog"}]}])
+    result = run("recall", proposals, "x.json", "--json", status=1)
+    assert "left out 1 bad annotation" in result.stderr and json.loads(result.stdout)["10"]["ar"] == 1
+
+
 def test_plot_of_several_files(data, proposals):
     Path("_$x^$.jsonl").write_bytes(proposals.read_bytes())
     figures = json.loads(run("recall", proposals, "_$x^$.jsonl", data, "--json", "--plot", "plot.svg").stdout)

@@ -130,7 +130,7 @@ _ALLOWED: dict[str, dict[str, Any]] = {
     **{name: {"_reconstructor": lambda kind, *_: kind.__new__(kind)} for name in ("copy_reg", "copyreg")},
 }
 _PACKED_BUILTINS = _BUILTINS | {"bytearray": lambda data=b"", _encoding=None: data}
-_ALLOWED_PACKED = _ALLOWED | {
+_ALLOWED_PACKED: dict[str, dict[str, Any]] = _ALLOWED | {
     "numpy": _NUMPY
     | {
         "ndarray": lambda shape, dtype, data: PackedArray(data, dtype, shape),
