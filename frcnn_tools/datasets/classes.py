@@ -1,8 +1,10 @@
 """Class names and their order."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +20,15 @@ VOC_CLASSES = (
 )
 
 
+@lru_cache(4096)
+def tidy_name(name: str) -> str:
+    """With single spaces, and accents composed."""
+    return unicodedata.normalize("NFC", " ".join(name.split()))
+
+
 def class_key(name: str) -> str:
-    """Equal for names that differ only in case or spaces."""
-    return "".join(name.split()).casefold()
+    """Equal for names that differ only in case, spaces or the width of their letters."""
+    return "".join(unicodedata.normalize("NFKC", name).split()).casefold()
 
 
 class Classes(NamedTuple):
@@ -52,7 +60,7 @@ def declared_classes(names: Sequence[str], adjusted: Counter[str]) -> Classes:
 
 
 def read_class_names(path: StrPath) -> list[str]:
-    names = [line for _, line in read_lines(path)]
+    names = [tidy_name(line) for _, line in read_lines(path)]
     if names and names[0].casefold() == BACKGROUND:
         del names[0]
     if not names:
@@ -75,10 +83,6 @@ def reorder_classes(dataset: Dataset, names: Sequence[str], source: StrPath) -> 
         if unknown := [dataset.classes[number] for number in sorted(used) if number and not renumber[number]]:
             raise FrcnnError(f"{source} lacks classes that {dataset.path} uses: {listed(unknown)}; add them to it")
         for entry in dataset:
-            entry.classes, entry.max_overlaps, entry.max_classes, entry.targets = (
-                renumber[entry.classes],
-                None,
-                None,
-                None,
-            )
+            entry.classes = renumber[entry.classes]
+            entry.max_overlaps = entry.max_classes = entry.targets = None
     return replace(dataset, classes=(BACKGROUND, *names), named_classes=True)

@@ -1,7 +1,6 @@
 """One image's boxes as a reader parsed them, and the entries that are built from those."""
 
 import math
-import sys
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,6 +10,7 @@ import numpy as np
 
 from .. import limits
 from ..boxes import as_boxes, from_continuous
+from .classes import tidy_name
 from .entry import NO_BOXES, Entry
 from .findings import Citation, Finding, Notation, Origin, WrittenBoxes
 
@@ -84,8 +84,13 @@ class Labels:
         hard: bool = False,
         dontcare: bool = False,
     ) -> None:
-        """`written` is the file's own four numbers, or None where `corners` are the bounds of another shape."""
-        self.names.append("" if dontcare else sys.intern(name))
+        """`written` is the file's own four numbers, or None where `corners` are the bounds of another shape.
+
+        Raises ValueError for an empty name.
+        """
+        if not (name := tidy_name(name)):
+            raise ValueError("it has no class name")
+        self.names.append("" if dontcare else name)
         self.corners.extend(corners)
         self.written.extend(written or corners)
         self.places.append(place)

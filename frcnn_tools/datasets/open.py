@@ -60,7 +60,7 @@ def _main_format(survey: Survey) -> Format:
 
     if not survey.annotations:
         unknown = [relative_path(file, survey.root) for file in survey.others]
-        seen = f", which {listed(unknown, 5)} {'is' if len(unknown) == 1 else 'are'} not" if unknown else ""
+        seen = f". Of an unknown kind: {listed(unknown, 5)}; give one as DATASET to learn why" if unknown else ""
         raise FrcnnError(f"{survey.path}: no annotations found; expected {_KINDS}{seen}")
     top = Top.of(survey.path)
     return min(survey.annotations, key=rank)

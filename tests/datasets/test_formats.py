@@ -114,6 +114,24 @@ def test_tables_as_spreadsheets_save_them(text, encoding):
     assert_boxes([BOX])
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("image,x,y,w,h,label\na.jpg,11,21,50,50,nut", "not a table of boxes"),
+        ("a.jpg;11;21;1.060;70;nut", "line 1: xmax is '1.060', which may be thousands"),
+        ("a.jpg,11,21,1 060,70,nut\na.jpg,11,21,60,70,nut", "line 1: xmax is '1 060', not a number"),
+        (HEADINGS + "a.jpg,nut,0.1,0.2,0.3,0.7", "line 2: the corners are fractions"),
+    ],
+)
+def test_a_doubtful_table_is_not_guessed_at(text, message):
+    with pytest.raises(FrcnnError, match=message):
+        load_roidb(write_text("set/boxes.csv", text))
+
+
+def test_one_number_settles_the_decimal_mark():
+    assert_boxes([[10.125, 20.5, 59, 69]], write_text("set/boxes.csv", "a.jpg;11,125;21,5;60;70;nut"))
+
+
 @pytest.mark.parametrize("encoding", ["GB2312", "Shift_JIS", "UTF-16"])
 def test_xml_follows_its_declared_encoding(encoding):
     xml = write_xml("set/a.xml", [("猫", 11, 21, 60, 70)])
@@ -131,7 +149,7 @@ def test_yaml_class_names_stay_text():
     assert load_roidb("set").classes[1:] == ("on", "no", "010", "1_0", "null")
 
 
-SPELLINGS = ["Hard Hat", "hardhat", "Hard Hat "]
+SPELLINGS = ["Caf\u00e9 Cup", "caf\u00e9cup", "Cafe\u0301  Cup "]
 
 
 @pytest.mark.parametrize(
@@ -149,7 +167,7 @@ SPELLINGS = ["Hard Hat", "hardhat", "Hard Hat "]
 def test_spellings_are_one_class_in_every_format(write):
     write()
     roidb = load_roidb("set")
-    assert (roidb.classes[1:], roidb[0].classes.tolist()) == (("Hard Hat",), [1, 1, 1])
+    assert (roidb.classes[1:], roidb[0].classes.tolist()) == (("Caf\u00e9 Cup",), [1, 1, 1])
 
 
 @pytest.mark.parametrize("first", [{"name": "nut", "supercategory": "none"}, {"name": "_background_"}])

@@ -31,26 +31,35 @@ _NEEDED = ("filename", "class", *_CORNERS)
 _WITHOUT_HEADINGS = {name: index for index, name in enumerate(("filename", *_CORNERS, "class"))}
 # A title may stand above the headings.
 _LINES_SEARCHED = 30
+_FRACTION = re.compile(r"-?\d+([.,])\d+")
+_PERHAPS_THOUSANDS = re.compile(r"[1-9]\d?([.,])\d{3}")
+_PLAIN_NUMBERS = "save numbers without a thousands separator"
 
 
 class _Layout(NamedTuple):
     delimiter: str
+    decimal_mark: str | None
     columns: dict[str, int]
     first_line: int  # of the boxes, from 0
 
 
-def _number(text: str, column: str, delimiter: str) -> float:
-    # Where the comma is the decimal mark, spreadsheets part the cells with something else.
-    if delimiter != "," and not re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
-        text = text.replace(",", ".")
+def _decimal_mark(start: str, delimiter: str) -> str | None:
+    """Where it is the comma, spreadsheets part the cells with something else. None if no number shows it."""
+    if delimiter == ",":
+        return "."
+    cells = (cell.strip(' "') for cell in start.replace("\n", delimiter).split(delimiter))
+    fractions = (_FRACTION.fullmatch(cell) for cell in cells if not _PERHAPS_THOUSANDS.fullmatch(cell))
+    return next((fraction[1] for fraction in fractions if fraction), None)
+
+
+def _number(text: str, column: str, decimal_mark: str | None) -> float:
+    thousands = _PERHAPS_THOUSANDS.fullmatch(text)
+    if thousands and thousands[1] != decimal_mark:
+        raise ValueError(f"{column} is {text!r}, which may be thousands or a fraction; {_PLAIN_NUMBERS}")
     try:
-        return float(text)
+        return float(text.replace(",", "."))
     except ValueError:
-        hint = (
-            "; write it without a thousands separator, and with a decimal point"
-            if re.search(r"\d[,\s']\d", text)
-            else ""
-        )
+        hint = f"; {_PLAIN_NUMBERS}" if re.search(r"\d[.,\s']\d{3}", text) else ""
         raise ValueError(f"{column} is {f'{text[:40]!r}, not a number' if text else 'empty'}{hint}") from None
 
 
@@ -63,18 +72,21 @@ def _headed_columns(cells: list[str]) -> dict[str, int]:
 
 
 def _is_bare_row(cells: list[str]) -> bool:
-    numbers = all(re.fullmatch(r"[-\d.,]*", cell) for cell in cells[1:5])
+    numbers = all(re.fullmatch(r"[-+\d\s.,eE]*", cell) for cell in cells[1:5])
     return len(cells) >= 6 and not any(cells[6:]) and cells[0].lower().endswith(IMAGE_SUFFIXES) and numbers
 
 
 def _layout(start: str) -> _Layout | None:
+    # Under headings that we do not know, the four numbers may be anything.
+    has_other_headings = False
     for number, line in enumerate(start.split("\n", _LINES_SEARCHED)[:_LINES_SEARCHED]):
         for delimiter in ",;\t|":
             cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
             if (columns := _headed_columns(cells)).keys() >= set(_NEEDED):
-                return _Layout(delimiter, columns, number + 1)
-            if _is_bare_row(cells):
-                return _Layout(delimiter, _WITHOUT_HEADINGS, number)
+                return _Layout(delimiter, _decimal_mark(start, delimiter), columns, number + 1)
+            if _is_bare_row(cells) and not has_other_headings:
+                return _Layout(delimiter, _decimal_mark(start, delimiter), _WITHOUT_HEADINGS, number)
+        has_other_headings |= len(re.findall(r"[^,;\t|]+", line)) >= len(_NEEDED) - 1
     return None
 
 
@@ -95,21 +107,19 @@ def _rows(file: str, layout: _Layout) -> Iterator[tuple[int, dict[str, str]]]:
             raise FrcnnError(f"{file}: line {layout.first_line + reader.line_num}: {error}") from None
 
 
-def _add_row(labels: Labels, row: dict[str, str], line: int, delimiter: str) -> None:
+def _add_row(labels: Labels, row: dict[str, str], line: int, decimal_mark: str | None) -> None:
     if not any(row[corner] for corner in _CORNERS):
         return  # an image without objects
-    written = [_number(row[corner], corner, delimiter) for corner in _CORNERS]
-    if not row["class"]:
-        raise ValueError("class is empty")
+    written = [_number(row[corner], corner, decimal_mark) for corner in _CORNERS]
     if 0 <= min(written) <= max(written) <= 1 and not all(value.is_integer() for value in written):
         raise ValueError("the corners are fractions of the image; write them in pixels")
     if labels.size == (0, 0):
-        width, height = (_number(row.get(side) or "0", side, delimiter) for side in ("width", "height"))
+        width, height = (_number(row.get(side) or "0", side, decimal_mark) for side in ("width", "height"))
         # Some tables give the box's own size under these headings.
         if abs(written[2] - written[0] - width) > 1 or abs(written[3] - written[1] - height) > 1:
             labels.set_size(width, height)
     hard = row.get("difficult", "").lower() in ("1", "1.0", "true")
-    labels.add(" ".join(row["class"].split()), [value - 1 for value in written], line, written, hard)
+    labels.add(row["class"], [value - 1 for value in written], line, written, hard)
 
 
 def parse_table(file: str) -> ParsedFile:
@@ -126,7 +136,7 @@ def parse_table(file: str) -> ParsedFile:
         if name not in images:
             images[name] = Labels(file, continuous=False, place=place, image_name=name)
         try:
-            _add_row(images[name], row, line, layout.delimiter)
+            _add_row(images[name], row, line, layout.decimal_mark)
         except ValueError as error:
             images[name].report(str(error), place)
     return ParsedFile(list(images.values()), findings)

@@ -14,7 +14,7 @@ import numpy as np
 from ...boxes import from_xywh
 from ...errors import FrcnnError, listed
 from ...files.text import START_CHARACTERS
-from ..classes import declared_classes
+from ..classes import declared_classes, tidy_name
 from ..entry import BACKGROUND, Dataset, DatasetOptions, Entry
 from ..findings import Citation, Finding, Notation, Origin, WrittenBoxes
 from ..labels import attach_boxes, image_size, rotated_bounds
@@ -120,7 +120,7 @@ class _File:
 
     def class_names(self) -> list[str | None]:
         """Of the categories. None for an empty first one that is Roboflow's root or labelme's background."""
-        names: list[str | None] = [" ".join(str(category.name).split()) for category in self.categories]
+        names: list[str | None] = [tidy_name(str(category.name)) for category in self.categories]
         if len(names) > 1:
             first, *others = self.categories
             is_root = first.supercategory == "none" and any(other.supercategory == first.name for other in others)

@@ -35,9 +35,7 @@ def _add_shape(labels: Labels, shape: Element, line: int) -> None:
     else:
         labels.pass_over(shape.tag)
         return
-    if not (name := " ".join(shape.get("label", "").split())):
-        raise ValueError("a shape has no label")
-    labels.add(name, corners, line, written)
+    labels.add(shape.get("label", ""), corners, line, written)
 
 
 def _image_labels(file: str, image: Element) -> Labels:

@@ -78,12 +78,8 @@ def _add_region(labels: Labels, fields: _Json, place: int) -> None:
         return
     region = msgspec.convert(fields, _Region, strict=False)
     labels.set_size(region.original_width, region.original_height)
-    across, down, degrees, written = (
-        region.original_width / 100,
-        region.original_height / 100,
-        region.rotation or 0,
-        None,
-    )
+    across, down = region.original_width / 100, region.original_height / 100
+    degrees, written = region.rotation or 0, None
     if region.points is not None:
         corners = bounds((x * across, y * down) for x, y in region.points)
     elif region.x is None or region.y is None:
@@ -105,9 +101,7 @@ def _add_region(labels: Labels, fields: _Json, place: int) -> None:
             corners = rotated_bounds(corners, degrees, pivot=corners[:2])
         else:
             written = [region.x, region.y, region.width, region.height]
-    if not isinstance(names, list) or not (name := " ".join(str(names[0]).split())):
-        raise ValueError("a region has no label")
-    labels.add(name, corners, place, written)
+    labels.add(str(names[0]) if isinstance(names, list) else "", corners, place, written)
 
 
 def _task_regions(task: _Json, use_predictions: bool) -> tuple[list[_Json], tuple[str, ...]] | None:
@@ -132,10 +126,8 @@ def parse_tasks(file: str) -> ParsedFile:
     findings, undone = [], []
     for position, task in enumerate(tasks, 1):
         number = task["id"] if isinstance(task.get("id"), int) and 0 <= task["id"] < 2**63 else position
-        place, name = (
-            _NOTATION.place.format(number),
-            _image_name(task["data"] if isinstance(task.get("data"), dict) else task),
-        )
+        place = _NOTATION.place.format(number)
+        name = _image_name(task["data"] if isinstance(task.get("data"), dict) else task)
         if name is None:
             findings.append(Finding("bad-annotation", "a task names no image", citation=Citation(file, place)))
         elif (found := _task_regions(task, use_predictions)) is None:

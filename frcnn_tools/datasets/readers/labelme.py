@@ -60,14 +60,13 @@ def parse_file(file: str) -> Labels:
                 # Outlines that share a label and a group are the visible pieces of one object.
                 alone = shape.group_id is None or shape.shape_type == "rectangle"
                 outline = _outline(shape)
-                objects.setdefault(place if alone else (shape.label, shape.group_id), (place, shape, []))[2].extend(
-                    outline
-                )
+                _, _, points = objects.setdefault(place if alone else (shape.label, shape.group_id), (place, shape, []))
+                points += outline
         except (msgspec.DecodeError, ValueError) as error:
             labels.report(str(error), _NOTATION.place.format(place))
     for place, shape, points in objects.values():
         written = [*points[0], *points[1]] if shape.shape_type == "rectangle" and len(points) == 2 else None
-        labels.add(" ".join(shape.label.split()), bounds(points), place, written, dontcare=shape.label == "__ignore__")
+        labels.add(shape.label, bounds(points), place, written, dontcare=shape.label == "__ignore__")
     return labels
 
 

@@ -37,7 +37,7 @@ def _rotation(attributes: Element) -> float:
 
 def _add_object(labels: Labels, element: Element, place: int) -> None:
     children = _children(element)
-    name = " ".join(_text(children, "name").split())
+    name = _text(children, "name")
     if "bndbox" not in children or not name:
         raise ValueError(f"an object has no <{'bndbox' if name else 'name'}>")
     box = {child.tag: child.text for child in children["bndbox"]}

@@ -13,7 +13,7 @@ from ...files.images import read_header
 from ...files.pictures import IMAGE_SUFFIXES
 from ...files.text import read_lines, read_yaml
 from ..accounts import named_files
-from ..classes import declared_classes, read_class_names
+from ..classes import declared_classes, read_class_names, tidy_name
 from ..entry import Dataset, DatasetOptions
 from ..findings import Notation
 from ..folder_names import is_structural
@@ -65,7 +65,7 @@ def described_classes(file: str, options: DatasetOptions) -> ClassList:
         names = [f"class_{number}" for number in range(int(count))]
     if not isinstance(names, list) or not names or not all(isinstance(name, str) and name.strip() for name in names):
         raise FrcnnError(f"{file}: `names` must list the classes, or number them from 0; or give --classes FILE")
-    return ClassList([" ".join(name.split()) for name in names], file, "kpt_shape" in content)
+    return ClassList([tidy_name(name) for name in names], file, "kpt_shape" in content)
 
 
 def _add_row(labels: Labels, line: str, number: int, classes: ClassList) -> None:
