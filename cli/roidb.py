@@ -27,7 +27,7 @@ def roidb(
     dataset: Path, output: str, proposals: Path | None, drop_bad: bool, options: "DatasetOptions", force: bool
 ) -> None:
     """Write DATASET as a roidb that the original trainers load as their cache, in Python 2 or 3."""
-    from frcnn_tools.datasets.readers.roidb_pickle import write_roidb
+    from frcnn_tools.datasets.write import write_roidb
     from frcnn_tools.files.outputs import output_file
     from frcnn_tools.proposals.roidb import load_roidb
 

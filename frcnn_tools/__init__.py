@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from .config import load_config as load_config
     from .datasets.entry import Dataset as Dataset
     from .datasets.entry import Entry as Entry
-    from .datasets.readers.roidb_pickle import write_roidb as write_roidb
+    from .datasets.write import write_roidb as write_roidb
     from .errors import FrcnnError as FrcnnError
     from .errors import ImageError as ImageError
     from .errors import SettingError as SettingError
@@ -121,7 +121,7 @@ _HOMES = {
     "write_int8_model": "proposals.int8",
     "write_minibatches": "minibatch.dump",
     "write_proposals": "proposals.write",
-    "write_roidb": "datasets.readers.roidb_pickle",
+    "write_roidb": "datasets.write",
 }
 __all__ = list(_HOMES)
 

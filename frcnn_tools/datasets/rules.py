@@ -22,6 +22,7 @@ SLACK_FRACTION = 0.01
 _PROPOSALS_NAMED_AN_IMAGE = 3
 _ERRORS_SHOWN = 10
 _UNKNOWN_SIDE = 2**24
+_PIXELS_IN_A_BUNDLE = 2_000_000
 
 
 def report_bad_image(entry: Entry, error: ImageError) -> None:
@@ -67,19 +68,33 @@ def measure_image(entry: Entry, adjusted: Counter[str], passed_over: PassedOver 
     entry.report("size-mismatch", message)
 
 
-def decode_images(dataset: Dataset, workers: int | None = None) -> Iterator[Entry]:
-    """Reports truncated and damaged images, which their headers do not show. Yields each entry when it is done."""
-
-    def decode(entry: Entry) -> Entry:
+def _decode(entries: list[Entry]) -> list[Entry]:
+    for entry in entries:
         if _has_image(entry) and not entry.flipped:
             try:
                 # The smallest decode that still reads all of the compressed data.
                 read_reduced(entry.image_path, entry.ignore_exif, lambda width, height: 1 / 4)
             except ImageError as error:
                 report_bad_image(entry, error)
-        return entry
+    return entries
 
-    return ordered_map(decode, dataset.entries, workers)
+
+def _bundles(entries: list[Entry]) -> Iterator[list[Entry]]:
+    """Handing a small image to a thread costs a tenth of decoding it, so they go several at a time."""
+    bundle, pixels = [], 0
+    for entry in entries:
+        bundle.append(entry)
+        pixels += entry.width * entry.height
+        if pixels >= _PIXELS_IN_A_BUNDLE:
+            yield bundle
+            bundle, pixels = [], 0
+    yield bundle
+
+
+def decode_images(dataset: Dataset, workers: int | None = None) -> Iterator[Entry]:
+    """Reports truncated and damaged images, which their headers do not show. Yields each entry when it is done."""
+    for bundle in ordered_map(_decode, _bundles(dataset.entries), workers):
+        yield from bundle
 
 
 def _diagnose(box: Sequence[float], entry: Entry, limit: np.ndarray) -> tuple[str, str]:

@@ -1,4 +1,4 @@
-"""Reads and writes the originals' roidb: a pickled list of dicts."""
+"""Reads the originals' roidb: a pickled list of dicts."""
 
 import math
 import os
@@ -10,15 +10,12 @@ from typing import Any
 import numpy as np
 
 from ... import limits
-from ...boxes import areas, as_boxes
+from ...boxes import as_boxes
 from ...errors import FrcnnError
-from ...files.outputs import new_file
-from ...files.paths import StrPath, real_parent, relative_path
+from ...files.paths import real_parent
 from ...files.pickles.read import SparseMatrix, load_pickle
-from ...files.pickles.write import Call, Shared, dump_pickle
 from ..entry import BACKGROUND, NO_BOXES, Dataset, DatasetOptions, Entry
 from ..locate import ImageFinder, ids_below_common_folder, image_stem, read_names
-from ..overlaps import overlaps_of
 
 # In a uint16 cache, a coordinate a little below 0 wraps round to just under 65536.
 _WRAPPED = 65_000
@@ -176,32 +173,3 @@ def read_roidb(path: Path, options: DatasetOptions) -> Dataset:
     _restore_flags(entries, list(records))
     classes = names or (BACKGROUND, *map(str, range(1, columns)))
     return Dataset(path, entries, classes, named_classes=names is not None, follows_list=bare, adjusted=adjusted)
-
-
-def _record(entry: Entry, dataset: Dataset, names: Shared, folder: str) -> dict[str, Any]:
-    overlaps, classes = overlaps_of(entry)
-    touching, objects = overlaps > 0, entry.classes > 0
-    row_starts = np.concatenate([[0], np.cumsum(touching)]).astype(np.int32)
-    parts = (overlaps[touching], classes[touching].astype(np.int32), row_starts)
-    return {
-        "boxes": entry.boxes,
-        "gt_classes": entry.classes,
-        "gt_ishard": entry.hard[: np.flatnonzero(objects).max(initial=-1) + 1].astype(np.int32),
-        "gt_overlaps": Call("scipy.sparse", "csr_matrix", (parts, (len(overlaps), dataset.num_classes))),
-        "dontcare_areas": entry.dontcare,
-        "seg_areas": areas(entry.boxes) * objects,
-        "flipped": False,
-        "image": relative_path(entry.image_path, folder),
-        "width": entry.width,
-        "height": entry.height,
-        "id": entry.id,
-        "ignore_exif": entry.ignore_exif,
-        **({"classes": names} if dataset.named_classes else {}),
-    }
-
-
-def write_roidb(dataset: Dataset, output: StrPath, force: bool = False) -> None:
-    """Writes what `load_roidb` returned as the originals cache it. Image paths are relative to the file's folder."""
-    with new_file(output, force, dataset.input_files()) as file:
-        folder, names = real_parent(output), Shared(list(dataset.classes))
-        dump_pickle((_record(entry, dataset, names, folder) for entry in dataset.plain), file)
