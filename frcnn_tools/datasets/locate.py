@@ -102,7 +102,7 @@ class ImageFinder:
         """The files in the absolute `folder` that are called `stem`, but for their extension."""
         if folder not in self._listings:
             # Namesakes are joined with a slash, which no name holds: a list for each would double the memory.
-            self._listings[folder] = listing = {}
+            self._listings[folder] = listing = dict[str, str]()
             for name in files_in(folder, self._suffixes):
                 key = name_key(name[: name.rfind(".")])
                 listing[key] = f"{listing[key]}/{name}" if key in listing else name

@@ -345,6 +345,21 @@ def test_what_is_not_read_is_counted_and_named():
 def test_a_split_that_the_description_omits_is_named():
     build(BY_ROLE, {"data.yaml": f"train: images/train\n{NAMES}"})
     assert warnings()["unread-annotations"].endswith("labels/val/b.txt")
+    assert load_roidb("set", split="val")[0].id == "b"
+
+
+def test_a_third_split_that_the_description_omits_is_offered():
+    build(f"{BY_SPLIT} test/images/c.jpg test/labels/c.txt", {"data.yaml": f"train: train\nval: valid\n{NAMES}"})
+    with pytest.raises(SettingError, match=r"--split: test, train, val$"):
+        load_roidb("set")
+    assert [stems(split=split) for split in ("train", "test")] == ["a", "c"]
+
+
+@pytest.mark.parametrize("path", ["set", "set/obj.data"])
+def test_labels_that_no_list_names(path):
+    build(f"{OBJ} obj/c.jpg obj/c.txt", {**OBJ_LISTS, "obj.data": OBJ_DATA})
+    (warning,) = load_roidb(path, split="train").findings
+    assert warning.message == "did not read 1 annotation file (YOLO): obj/c.txt"
 
 
 def test_yolo_keeps_unlabelled_images_as_background():

@@ -101,7 +101,7 @@ class _File:
                 if type(row.id) is int and 0 <= row.id < 2**63:
                     ids.append(row.id)
                 box = row.bbox if row.bbox and len(row.bbox) == 4 else _NO_BOX
-                values.extend([math.nan if value is None else value for value in box] if None in box else box)
+                values.extend([math.nan if value is None else value for value in box])
 
         written = self._written
         written.numbers, written.derived = np.frombuffer(values).reshape(-1, 4), np.zeros(len(owners), bool)

@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from typing import cast
 
 from ... import limits
 from ...errors import FrcnnError
@@ -47,7 +48,7 @@ def _image_labels(file: str, image: Element) -> Labels:
         labels.report(str(error))
     for shape in image:
         try:
-            _add_shape(labels, shape, shape.sourceline or 0)
+            _add_shape(labels, shape, cast(int, shape.sourceline))
         except ValueError as error:
             labels.report(str(error), _NOTATION.place.format(shape.sourceline))
     return labels

@@ -107,9 +107,9 @@ def read_set_files(
     for name, file in file_splits(survey, files).items():
         labelled, found = parse(file)
         # A CVAT project keeps all its subsets in one file.
-        subsets = {labels.split: [] for labels in labelled} or {UNNAMED: list[Labels]()}
+        subsets: dict[str, list[Labels]] = {} if labelled else {UNNAMED: []}
         for labels in labelled:
-            subsets[labels.split].append(labels)
+            subsets.setdefault(labels.split, []).append(labels)
         for subset, members in subsets.items():
             key = "/".join(filter(None, [name, subset])) if len(subsets) > 1 else name or subset
             splits[key], problems[key] = members, found
