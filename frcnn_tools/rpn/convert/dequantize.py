@@ -63,9 +63,9 @@ class _Rewriter:
         if self._now_float.get(name) == (step.item(), offset.item()):
             return name
         # These are integers that no operator made, such as pixels, or levels that a head reads by a scale of its own.
-        values = name if name in self._now_float else self._add("Cast", [name], to=onnx.TensorProto.FLOAT)
+        tensor = name if name in self._now_float else self._add("Cast", [name], to=onnx.TensorProto.FLOAT)
         own_step, own_offset = self._now_float.get(name, (1, 0))
-        scaled = self._add("Mul", [values, self._constant(step / own_step)])
+        scaled = self._add("Mul", [tensor, self._constant(step / own_step)])
         return self._add("Add", [scaled, self._constant((own_offset - offset) * step)])
 
     def _saturate(self, name: str, output: str, scale: str, zero: str = "") -> None:
@@ -77,7 +77,7 @@ class _Rewriter:
 
     def _convolution(self, node: onnx.NodeProto) -> None:
         names = list(node.input)
-        inputs = [self._real(*names[:3]), self._real(*names[3:6])]  # type: ignore[arg-type]
+        inputs = [self._real(*names[:3]), self._real(*names[3:6])]
         if any(names[8:]):
             inputs.append(
                 self._constant(self.constants[names[8]] * self.constants[names[1]] * self.constants[names[4]])
