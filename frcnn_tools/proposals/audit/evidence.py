@@ -4,6 +4,7 @@ Axes: G labels; P proposals, best first; C candidates, the first proposals that 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -27,13 +28,25 @@ class Evidence:
     number: int  # the image's place in the order of the audit
     entry: Entry
     size: tuple[int, int]  # width, height
-    labels: np.ndarray  # (G, 4)
-    classes: np.ndarray  # (G,)
-    hard: np.ndarray  # (G,)
     boxes: np.ndarray  # (P, 4)
     scores: np.ndarray  # (P,), from 0 to 1
     candidates: np.ndarray  # (C,), indices into the proposals
     looks: np.ndarray  # (C, D); D is 0 for a cache that has no images
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """(G, 4). A roidb's own proposals are no labels."""
+        return np.asarray(self.entry.boxes[self.entry.classes > 0])
+
+    @cached_property
+    def classes(self) -> np.ndarray:
+        """(G,)"""
+        return np.asarray(self.entry.classes[self.entry.classes > 0])
+
+    @cached_property
+    def hard(self) -> np.ndarray:
+        """(G,)"""
+        return np.asarray(self.entry.hard[self.entry.classes > 0])
 
 
 def _scale_needed(source: Proposer | ProposalRecord, width: int, height: int) -> float:
@@ -50,8 +63,7 @@ def _stored_proposals(record: ProposalRecord, entry: Entry, top: int) -> tuple[n
 
 def gather_evidence(number: int, entry: Entry, source: Proposer | ProposalRecord) -> Evidence:
     """Raises ImageError if the entry's image cannot be decoded."""
-    objects = entry.classes > 0
-    labels, count = entry.boxes[objects], int(objects.sum())
+    count = int(np.count_nonzero(entry.classes))
     top = min(100 + 4 * count, MAX_PROPOSALS)
     pixels, size = None, (entry.width, entry.height)
     if entry.image or not isinstance(source, ProposalRecord):
@@ -63,11 +75,9 @@ def gather_evidence(number: int, entry: Entry, source: Proposer | ProposalRecord
         assert pixels is not None
         boxes, scores = source.propose(pixels, size, top, Stages())
     if not all(size):
-        right, bottom = np.concatenate([labels, boxes])[:, 2:].max(0, initial=0)
+        right, bottom = np.concatenate([entry.boxes, boxes])[:, 2:].max(0, initial=0)
         size = (int(right) + 1, int(bottom) + 1)
     boxes = clip(boxes, *size)
     candidates = nms(to_continuous(boxes), _NEAR_COPY_IOU, 20 + 2 * count)
     looks = np.zeros((len(candidates), 0)) if pixels is None else appearance.describe(pixels, size, boxes[candidates])
-    return Evidence(
-        number, entry, size, labels, entry.classes[objects], entry.hard[objects], boxes, scores, candidates, looks
-    )
+    return Evidence(number, entry, size, boxes, scores, candidates, looks)
