@@ -1,11 +1,14 @@
-"""Plants a fault in a tenth of a dataset's images, and counts how many the audit ranks among its top fifth.
+"""Plants each fault in a tenth of a dataset's images, and counts those that the audit ranks in the top fifth.
 
 python -m benchmarks.audit /data/VOC2007 --split test --images 500
 """
 
 import argparse
+import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +17,7 @@ from frcnn_tools import Dataset, Entry, Suspect, box_iou, load_model, load_roidb
 from frcnn_tools.boxes import sides
 from frcnn_tools.proposals.audit.evidence import Evidence, gather_evidence
 from frcnn_tools.proposals.audit.ranking import rank_suspects
+from frcnn_tools.proposals.audit.suspect import Kind
 from frcnn_tools.runs.parallel import ordered_map
 
 FAULTY_SHARE, REVIEWED_SHARE = 0.1, 0.2
@@ -33,43 +37,43 @@ def halved(entry: Entry, row: int, random: np.random.Generator) -> Entry:
     return replace(entry, boxes=boxes)
 
 
-FAULTS: dict[str, Fault] = {"deleted": deleted, "halved": halved}
+FAULTS: dict[Kind, Fault] = {"unlabelled-object": deleted, "loose-box": halved}
+Truth = dict[Entry, np.ndarray]  # each faulty entry, and the box (4,) that it should have
 
 
-def plant(
-    images: Sequence[Evidence], fault: Fault, random: np.random.Generator
-) -> tuple[list[Evidence], dict[Entry, np.ndarray]]:
-    """The images, a tenth of them with the fault in a label that is not hard; and each such label's true box (4,)."""
-    planted, truth = list(images), {}
-    eligible = [index for index, image in enumerate(images) if not image.hard.all()]
-    for index in random.permutation(eligible)[: max(1, round(FAULTY_SHARE * len(images)))]:
-        entry = images[index].entry
-        row = random.choice(np.flatnonzero((entry.classes > 0) & ~entry.hard))
-        planted[index] = replace(images[index], entry=fault(entry, row, random))
-        truth[planted[index].entry] = entry.boxes[row]
-    return planted, truth
+def plant(images: Sequence[Evidence], random: np.random.Generator) -> tuple[list[Evidence], dict[Kind, Truth]]:
+    """The images, with each fault in another tenth of them. It goes into any one label that is not hard."""
+    planted, truths = list(images), dict[Kind, Truth]()
+    eligible = iter(random.permutation([index for index, image in enumerate(images) if not image.hard.all()]))
+    for kind, fault in FAULTS.items():
+        truths[kind] = {}
+        for index in islice(eligible, math.ceil(FAULTY_SHARE * len(images))):
+            entry = images[index].entry
+            row = random.choice(np.flatnonzero((entry.classes > 0) & ~entry.hard))
+            planted[index] = replace(images[index], entry=fault(entry, row, random))
+            truths[kind][planted[index].entry] = entry.boxes[row]
+    return planted, truths
 
 
-def outcomes(suspects: Sequence[Suspect], truth: dict[Entry, np.ndarray], images: int) -> list[tuple[bool, bool]]:
+def outcomes(suspects: Sequence[Suspect], truth: Truth, images: int) -> list[tuple[bool, bool]]:
     """For each fault: whether its image is among the top fifth, and whether a suspect there also boxes its object."""
-    reviewed = list(dict.fromkeys(suspect.entry for suspect in suspects))[: round(REVIEWED_SHARE * images)]
-    drawn: dict[Entry, list[tuple[float, ...]]] = {entry: [] for entry in reviewed}
+    drawn = defaultdict(list)
     for suspect in suspects:
-        drawn.get(suspect.entry, []).append(suspect.corners)
-    return [
-        (entry in drawn, bool((box_iou([box], drawn.get(entry, [])) >= 0.5).any())) for entry, box in truth.items()
-    ]
+        drawn[suspect.entry].append(suspect.corners)
+    top = list(drawn)[: round(REVIEWED_SHARE * images)]
+    return [(entry in top, entry in top and box_iou([box], drawn[entry]).max() >= 0.5) for entry, box in truth.items()]
 
 
-def measure(images: Sequence[Evidence], dataset: Dataset, fault: Fault, size: int, rounds: int) -> np.ndarray:
+def measure(images: Sequence[Evidence], dataset: Dataset, size: int, rounds: int) -> dict[Kind, np.ndarray]:
     """The `outcomes` (faults, 2) of several audits, each of `size` images. The model has run once for them all."""
-    found = []
+    found = defaultdict(list)
     for seed in range(rounds):
         random = np.random.default_rng(seed)
-        planted, truth = plant([images[index] for index in random.permutation(len(images))[:size]], fault, random)
-        numbered = [replace(image, number=number) for number, image in enumerate(planted)]
-        found += outcomes(rank_suspects(numbered, dataset), truth, len(planted))
-    return np.array(found)
+        planted, truths = plant([images[index] for index in random.permutation(len(images))[:size]], random)
+        suspects = rank_suspects([replace(image, number=number) for number, image in enumerate(planted)], dataset)
+        for kind, truth in truths.items():
+            found[kind] += outcomes([suspect for suspect in suspects if suspect.kind == kind], truth, len(planted))
+    return {kind: np.array(rows) for kind, rows in found.items()}
 
 
 def main() -> None:
@@ -85,10 +89,9 @@ def main() -> None:
     images = list(ordered_map(lambda entry: gather_evidence(0, entry, net), dataset.plain[: options.images]))
     print("| images | fault | planted | among the top fifth | and boxed |\n" + "|---" * 5 + "|")
     for size in options.sizes or [len(images)]:
-        for name, fault in FAULTS.items():
-            found = measure(images, dataset, fault, size, max(1, round(options.faults / (FAULTY_SHARE * size))))
+        for kind, found in measure(images, dataset, size, math.ceil(options.faults / (FAULTY_SHARE * size))).items():
             ranked, boxed = found.mean(0)
-            print(f"| {size} | {name} | {len(found)} | {ranked:.0%} | {boxed:.0%} |", flush=True)
+            print(f"| {size} | {kind} | {len(found)} | {ranked:.0%} | {boxed:.0%} |", flush=True)
 
 
 if __name__ == "__main__":

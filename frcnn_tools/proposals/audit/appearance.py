@@ -15,7 +15,7 @@ from ...rpn.trunk import STAGES, Trunk, rename
 
 _SHORT_SIDE, _MAX_SIDE, _SIDE_MULTIPLE = 320, 960, 32
 _FOLDS = 4
-_RIDGE = 3.0
+_RIDGE, _SHARPNESS, _LEAST_SPREAD = 0.5, 2, 0.3
 
 
 @cache
@@ -49,7 +49,7 @@ def describe(pixels: np.ndarray, size: tuple[int, int], boxes: np.ndarray) -> np
 
 
 class Likeness:
-    """A ridge regression that tells the looks of labelled objects from those of other confident proposals.
+    """A kernel ridge regression that tells the looks of labelled objects from those of other confident proposals.
 
     Images fall into folds by their numbers, and each is judged by a fit to the other folds. Otherwise the regression
     would learn by heart that an overlooked object has no label.
@@ -57,21 +57,25 @@ class Likeness:
 
     def __init__(self, looks: np.ndarray, labelled: np.ndarray, images: np.ndarray) -> None:
         """Each of the looks (N, D) is labelled (N,) or not, and comes from one of the numbered images (N,)."""
-        looks = looks.astype(np.float32)
-        self._mean, self._spread = looks.mean(0), looks.std(0) + 0.3
-        points, wanted = self._normalized(looks), (labelled - labelled.mean()).astype(np.float32)
-        folds = [images % _FOLDS == fold for fold in range(_FOLDS)]
-        squares = [points[rows].T @ points[rows] for rows in folds]
-        whole = sum(squares) + _RIDGE * np.eye(points.shape[1], dtype=np.float32)
-        self._weights = [
-            np.linalg.solve(whole - square, points[~rows].T @ wanted[~rows])
-            for rows, square in zip(folds, squares, strict=True)
-        ]
+        looks, count = looks.astype(np.float32), max(len(looks), 1)
+        self._mean = looks.sum(0) / count
+        self._spread = np.sqrt(((looks - self._mean) ** 2).sum(0) / count) + _LEAST_SPREAD
+        self._examples = self.directions(looks)
+        kernel = self._kernel(self._examples) + _RIDGE * np.eye(len(looks), dtype=np.float32)
+        wanted = (labelled - labelled.sum() / count).astype(np.float32)
+        self._weights = np.zeros((_FOLDS, len(looks)), np.float32)
+        for fold, weights in enumerate(self._weights):
+            rows = images % _FOLDS != fold
+            weights[rows] = np.linalg.solve(kernel[np.ix_(rows, rows)], wanted[rows])
 
-    def _normalized(self, looks: np.ndarray) -> np.ndarray:
-        points = (looks - self._mean) / self._spread
+    def directions(self, looks: np.ndarray) -> np.ndarray:
+        """Unit vectors (N, D), whose products tell how alike two boxes are beside the dataset's others."""
+        points = (looks.astype(np.float32) - self._mean) / self._spread
         return np.asarray(points / (np.linalg.norm(points, axis=1, keepdims=True) + 1e-6))
 
-    def __call__(self, looks: np.ndarray, image: int) -> np.ndarray:
-        """For one image's looks (N, D), a number (N,) that is higher the more they are like the labelled objects."""
-        return np.asarray(self._normalized(looks) @ self._weights[image % _FOLDS])
+    def _kernel(self, directions: np.ndarray) -> np.ndarray:
+        return np.asarray(np.exp(_SHARPNESS * (directions @ self._examples.T - 1)))
+
+    def __call__(self, directions: np.ndarray, image: int) -> np.ndarray:
+        """For one image's directions (N, D), a number (N,) that is higher the more they are like labelled objects."""
+        return np.asarray(self._kernel(directions) @ self._weights[image % _FOLDS])

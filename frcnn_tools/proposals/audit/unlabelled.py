@@ -14,7 +14,12 @@ from .judge import Cases, Judge, logit
 from .suspect import MIN_SCORE, Suspect, as_corners
 
 _EDGE_PIXELS = 3
-_FREE_IOU, _LOOSE_IOU, _POW = 0.65, 0.35, 2
+# A label accounts for every candidate that overlaps it by the first IoU, and for one that does by the second.
+_COPY_IOU, _LOOSE_IOU = 0.65, 0.35
+# A candidate shows something of its own if its IoU with each label, and its share inside each, are under these.
+_APART_IOU, _PART_SHARE = 0.3, 0.7
+# Of each side. The cost of the likeness grows with the cube of this.
+_MOST_EXAMPLES = 900
 
 
 def _overlaps(boxes: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -32,10 +37,10 @@ def _roles(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
     """
     boxes, scores = evidence.boxes[evidence.candidates], evidence.scores[evidence.candidates]
     overlaps, nearest = best_match(boxes, evidence.labels)
-    owners, free = np.full(len(boxes), -1), overlaps < _FREE_IOU
+    owners, free = np.full(len(boxes), -1), overlaps < _COPY_IOU
     for rows in blocks(len(evidence.labels), len(boxes)):
         pairs = iou(evidence.labels[rows], boxes)
-        fits = scores * pairs**_POW * (pairs > _LOOSE_IOU)
+        fits = scores * pairs**2 * (pairs > _LOOSE_IOU)
         labels = np.flatnonzero(fits.any(1))
         chosen, labels = fits[labels].argmax(1), labels + rows.start
         free[chosen] = False
@@ -91,14 +96,22 @@ def _among_labels(evidence: Evidence, owners: np.ndarray) -> dict[str, np.ndarra
     }
 
 
+def _examples(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
+    """Which candidates (C,) show a labelled object, and which (C,) show something else, and not a part of one."""
+    owners, free = _roles(evidence)
+    near = _among_labels(evidence, owners)
+    return owners >= 0, free & (near["overlaps a label"] < _APART_IOU) & (near["inside a label"] < _PART_SHARE)
+
+
 def _fit_likeness(sample: Sequence[Evidence]) -> Likeness:
-    """On the labelled candidates, and twice as many of the most confident others."""
-    owners, free = map(np.concatenate, zip(*map(_roles, sample), strict=True))
+    """On labelled candidates from all over the sample, and as many of the most confident others."""
+    is_labelled, is_other = map(np.concatenate, zip(*map(_examples, sample), strict=True))
     scores = np.concatenate([evidence.scores[evidence.candidates] for evidence in sample])
     images = np.concatenate([np.full(len(evidence.candidates), evidence.number) for evidence in sample])
-    labelled, others = np.flatnonzero(owners >= 0), np.flatnonzero(free)
-    rows = np.concatenate([labelled, others[np.argsort(-scores[others], kind="stable")][: 2 * len(labelled) + 1]])
-    return Likeness(np.concatenate([evidence.looks for evidence in sample])[rows], owners[rows] >= 0, images[rows])
+    labelled, others = np.random.default_rng(0).permutation(np.flatnonzero(is_labelled)), np.flatnonzero(is_other)
+    count = min(len(labelled), _MOST_EXAMPLES)
+    rows = np.concatenate([labelled[:count], others[np.argsort(-scores[others], kind="stable")][:count]])
+    return Likeness(np.concatenate([evidence.looks for evidence in sample])[rows], is_labelled[rows], images[rows])
 
 
 class UnlabelledObjects:
@@ -112,7 +125,10 @@ class UnlabelledObjects:
         owners, free = _roles(evidence)
         boxes = evidence.boxes[evidence.candidates]
         features = _among_proposals(evidence) | _among_labels(evidence, owners)
-        features["likeness"] = self._likeness(evidence.looks, evidence.number)
+        directions = self._likeness.directions(evidence.looks)
+        features["likeness"] = 4 * self._likeness(directions, evidence.number)
+        neighbours = (directions @ directions[owners >= 0].T) * (owners[:, None] != owners[owners >= 0])
+        features["like a labelled neighbour"] = 3 * neighbours.max(1, initial=0)
         cared_for = _overlaps(boxes, evidence.entry.dontcare)[1].sum(1) <= 0.5
         rows = np.flatnonzero(np.isin(owners, np.flatnonzero(~evidence.hard)) | (free & cared_for))
         guess = features["logit"] - 2 * features["inside a label"]
