@@ -12,6 +12,7 @@ from ...boxes import to_continuous
 from ...files.images import original_scale, resize_smoothly
 from ...rpn.graph import model_path
 from ...rpn.trunk import STAGES, Trunk, rename
+from .judge import mean_and_spread
 
 _SHORT_SIDE, _MAX_SIDE, _SIDE_MULTIPLE = 320, 960, 32
 _FOLDS = 4
@@ -57,12 +58,10 @@ class Likeness:
 
     def __init__(self, looks: np.ndarray, labelled: np.ndarray, images: np.ndarray) -> None:
         """Each of the looks (N, D) is labelled (N,) or not, and comes from one of the numbered images (N,)."""
-        looks, count = looks.astype(np.float32), max(len(looks), 1)
-        self._mean = looks.sum(0) / count
-        self._spread = np.sqrt(((looks - self._mean) ** 2).sum(0) / count) + _LEAST_SPREAD
+        self._mean, self._spread = mean_and_spread(looks.astype(np.float32))
         self._examples = self.directions(looks)
         kernel = self._kernel(self._examples) + _RIDGE * np.eye(len(looks), dtype=np.float32)
-        wanted = (labelled - labelled.sum() / count).astype(np.float32)
+        wanted = (labelled - mean_and_spread(labelled)[0]).astype(np.float32)
         self._weights = np.zeros((_FOLDS, len(looks)), np.float32)
         for fold, weights in enumerate(self._weights):
             rows = images % _FOLDS != fold
@@ -70,7 +69,7 @@ class Likeness:
 
     def directions(self, looks: np.ndarray) -> np.ndarray:
         """Unit vectors (N, D), whose products tell how alike two boxes are beside the dataset's others."""
-        points = (looks.astype(np.float32) - self._mean) / self._spread
+        points = (looks.astype(np.float32) - self._mean) / (self._spread + _LEAST_SPREAD)
         return np.asarray(points / (np.linalg.norm(points, axis=1, keepdims=True) + 1e-6))
 
     def _kernel(self, directions: np.ndarray) -> np.ndarray:

@@ -13,7 +13,6 @@ from ...datasets.entry import Entry
 from ...files.images import read_reduced
 from ...rpn.nms import nms
 from ...rpn.proposer import Proposer
-from ...rpn.scores import scores_by_rank
 from ...timer import Stages
 from ..record import ProposalRecord, load_validated
 from . import appearance
@@ -57,7 +56,8 @@ def _scale_needed(source: Proposer | ProposalRecord, width: int, height: int) ->
 def _stored_proposals(record: ProposalRecord, entry: Entry, top: int) -> tuple[np.ndarray, np.ndarray]:
     boxes, scores = load_validated(record, entry.name)
     if scores is None or not ((scores >= 0) & (scores <= 1)).all():
-        scores = scores_by_rank(len(boxes))
+        # Only their order is known. These fall about as a model's scores do, however many there are.
+        scores = 1 / np.arange(2, len(boxes) + 2, dtype=np.float32)
     return boxes[:top], scores[:top]
 
 

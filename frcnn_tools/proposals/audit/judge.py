@@ -24,6 +24,12 @@ def logit(scores: np.ndarray) -> np.ndarray:
     return np.asarray(np.log((scores + 1e-3) / (1 - scores + 1e-3)))
 
 
+def mean_and_spread(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean (F,) and standard deviation (F,) of rows (N, F), which are 0 if there are none."""
+    mean = rows.sum(0) / max(len(rows), 1)
+    return mean, np.sqrt(((rows - mean) ** 2).sum(0) / max(len(rows), 1))
+
+
 class Cases(NamedTuple):
     """Places in one image that may be faulty."""
 
@@ -50,7 +56,7 @@ class Judge:
     def __init__(self, images: Sequence[Cases]) -> None:
         guess, features, planted = map(np.concatenate, zip(*images, strict=True))
         owners = np.repeat(np.arange(len(images)), [len(cases.guess) for cases in images])
-        self._mean, self._spread = features.mean(0), features.std(0) + _LEAST_SPREAD
+        self._mean, self._spread = mean_and_spread(features)
         points = self._standardized(features)
         # Each image's planted faults count as one, so that a few crowded images do not decide everything.
         planted_weights = 1 / np.maximum(np.bincount(owners, planted), 1)[owners]
@@ -64,7 +70,7 @@ class Judge:
             weights = np.where(planted, planted_weights, 1 / (1 + 3 * np.bincount(owners, odds)[owners]))
 
     def _standardized(self, features: np.ndarray) -> np.ndarray:
-        return np.column_stack([(features - self._mean) / self._spread, np.ones(len(features))])
+        return np.column_stack([(features - self._mean) / (self._spread + _LEAST_SPREAD), np.ones(len(features))])
 
     def __call__(self, cases: Cases) -> np.ndarray:
         """A score (N,) from 0 to 1 for each case, comparable between the kinds of fault."""

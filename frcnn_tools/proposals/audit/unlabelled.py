@@ -126,6 +126,7 @@ class UnlabelledObjects:
         boxes = evidence.boxes[evidence.candidates]
         features = _among_proposals(evidence) | _among_labels(evidence, owners)
         directions = self._likeness.directions(evidence.looks)
+        # Scaled to a spread of about 1, like the other features.
         features["likeness"] = 4 * self._likeness(directions, evidence.number)
         neighbours = (directions @ directions[owners >= 0].T) * (owners[:, None] != owners[owners >= 0])
         features["like a labelled neighbour"] = 3 * neighbours.max(1, initial=0)

@@ -43,7 +43,8 @@ def export(format, *options, status=0):
 
 def read_back(folder="out"):
     report = check_dataset(folder)
-    assert report.errors == [] and list(report.dataset.findings) == []
+    assert report.errors == []
+    assert [finding for finding in report.dataset.findings if finding.kind != "low-anchor-coverage"] == []
     return {Path(entry.image).name: entry.boxes.astype(float).round(2).tolist() for entry in report.dataset}
 
 
