@@ -5,7 +5,7 @@ import math
 import os
 import reprlib
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from msgspec import Meta
@@ -176,12 +176,14 @@ def _convert(key: str, value: Any, where: str) -> Any:
             case [[[_, _, _] as means]]:
                 value = means
         value = value if isinstance(value, list | tuple) else [value]
+    kind = Config.__annotations__[field]
     try:
         if value is None:
             raise msgspec.ValidationError("it has no value")
-        return msgspec.convert(value, Config.__annotations__[field], strict=False)
+        return msgspec.convert(value, kind, strict=False)
     except msgspec.ValidationError as error:
-        raise SettingError(f"{where}{key} cannot be {reprlib.repr(value)}: {error}") from None
+        cause = f"it is {' or '.join(get_args(kind))}" if field == "anchor_grid_rounding" else error
+        raise SettingError(f"{where}{key} cannot be {reprlib.repr(value)}: {cause}") from None
 
 
 def _read_keys(settings: Mapping[Any, Any], where: str) -> dict[str, Any]:

@@ -75,6 +75,15 @@ def test_against_the_whole_matrix(settings):
         np.testing.assert_allclose(found["rpn_bbox_targets"].reshape(-1, 4), targets, atol=1e-5)
 
 
+def test_a_crowded_image():
+    corners = np.random.default_rng(0).integers(0, 560, (400, 2))
+    blobs, settings = batch(np.hstack([corners, corners + 30]), hard=[399]), {"ANCHOR_SIZES": [24, 32, 48]}
+    labels, targets = by_the_book(blobs, load_config(None, settings), np.random.RandomState(0))
+    found = targets_of(blobs, settings)
+    np.testing.assert_array_equal(found["rpn_labels"].ravel(), labels)
+    np.testing.assert_allclose(found["rpn_bbox_targets"].reshape(-1, 4), targets, atol=1e-5)
+
+
 def test_a_box_that_touches_no_inside_anchor_makes_no_positives():
     anchor = [120, 120, 247, 247]
     with_corner, alone = (targets_of(batch(boxes))["rpn_labels"] for boxes in ([anchor, [0, 0, 2, 2]], [anchor]))
@@ -120,6 +129,8 @@ def test_the_grid_and_its_layout(data, rounding, grid):
     [
         ({"TRAIN.HAS_RPN": False}, "is for RPN mode"),
         ({"ANCHOR_STRIDES": [8, 16], "ANCHOR_SIZES": [32, 64]}, "one feature map"),
+        ({"ANCHOR_GRID_ROUNDING": "up"}, "it is floor or ceil"),
+        ({"ANCHOR_SIZES": []}, "ANCHOR_SIZES cannot be"),
         ({"ANCHOR_RATIOS": 5000}, "less than a pixel"),
         ({"TRAIN.RPN_POSITIVE_WEIGHT": 1}, "RPN_POSITIVE_WEIGHT"),
         ({"TRAIN.RPN_POSITIVE_WEIGHT": 0}, "RPN_POSITIVE_WEIGHT"),
