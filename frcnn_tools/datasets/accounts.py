@@ -28,6 +28,10 @@ def named_files(kind: str, problem: str, noun: str, files: Sequence[str], root: 
     return [Finding(kind, f"{problem.format(counted(len(files), noun))}: {names}{more}", "warning", files=tuple(files))]
 
 
+def kept_as_background(images: Sequence[str], root: str) -> list[Finding]:
+    return named_files("unannotated-images", "kept {} with no label file, as background", "image", images, root)
+
+
 def unread_pictures(passed_over: PassedOver) -> list[Finding]:
     return [Finding("unread-pictures", note, "warning") for note in passed_over.notes()]
 

@@ -1,5 +1,6 @@
 """Matches images by name: a list's lines, or a file's proposals, with a dataset's entries."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Generic, NamedTuple, Protocol, TypeVar
@@ -32,9 +33,14 @@ class Closeness(NamedTuple):
 T = TypeVar("T", bound=Named)
 
 
+def _composed(name: object) -> str:
+    """macOS may store an accent as a character of its own."""
+    return unicodedata.normalize("NFC", str(name))
+
+
 def name_of(item: Named) -> str:
     """Its path with `/`, or failing that its id."""
-    return (item.image or str(item.id)).replace("\\", "/")
+    return _composed(item.image or item.id).replace("\\", "/")
 
 
 def _endings(item: Named) -> list[str]:
@@ -47,7 +53,7 @@ def closeness(first: Named, second: Named) -> Closeness:
     return Closeness(
         len(set(_endings(first)).intersection(_endings(second))),
         base_name(name_of(first)) == base_name(name_of(second)),
-        str(first.id) == str(second.id),
+        _composed(first.id) == _composed(second.id),
     )
 
 
@@ -68,7 +74,7 @@ class NameIndex(Generic[T]):
         # Every ending of a namesake's path, so that a thousand folders with a frame_1.jpg each stay quick.
         self._by_ending: dict[str, list[T]] = defaultdict(list)
         for item in items:
-            self._by_id[str(item.id)].append(item)
+            self._by_id[_composed(item.id)].append(item)
             self._by_stem[image_stem(base_name(name_of(item)))].append(item)
         for namesakes in self._by_stem.values():
             for item in namesakes if len(namesakes) > 1 else ():
@@ -77,7 +83,7 @@ class NameIndex(Generic[T]):
 
     def candidates(self, wanted: Named) -> list[T]:
         """By id where one side has no path; else those whose paths end most like `wanted`'s."""
-        if same_id := [item for item in self._by_id.get(str(wanted.id), ()) if not (item.image and wanted.image)]:
+        if same_id := [item for item in self._by_id.get(_composed(wanted.id), ()) if not (item.image and wanted.image)]:
             return same_id
         namesakes = self._by_stem.get(image_stem(base_name(name_of(wanted))), [])
         if len(namesakes) > 1:
@@ -86,5 +92,6 @@ class NameIndex(Generic[T]):
 
     def named(self, text: str) -> list[T]:
         """The items that a line of a list means, be it an id or a path."""
+        text = _composed(text)
         wanted = ImageName(image_stem(text), text)
         return self._by_id.get(text) or closest(self._by_id.get(image_stem(text)) or self.candidates(wanted), wanted)

@@ -10,7 +10,7 @@ import numpy as np
 from .. import limits
 from ..boxes import clip
 from ..errors import FrcnnError, ImageError, counted
-from ..files.images import read_header, read_reduced
+from ..files.images import read_header, verify_image
 from ..files.pictures import PassedOver
 from ..runs.parallel import ordered_map
 from .entry import Dataset, Entry
@@ -72,8 +72,7 @@ def _decode(entries: list[Entry]) -> list[Entry]:
     for entry in entries:
         if _has_image(entry) and not entry.flipped:
             try:
-                # The smallest decode that still reads all of the compressed data.
-                read_reduced(entry.image_path, entry.ignore_exif, lambda width, height: 1 / 4)
+                verify_image(entry.image_path)
             except ImageError as error:
                 report_bad_image(entry, error)
     return entries

@@ -327,6 +327,11 @@ def test_a_list_that_powershell_wrote():
     assert stems(split="train") == "a"
 
 
+def test_a_list_finds_a_name_whose_accent_is_stored_apart():
+    build("a.jpg a.xml cafe\u0301b.jpg cafe\u0301b.xml")
+    assert stems(image_list=write_text("some.txt", "caf\u00e9b.jpg")) == "b"
+
+
 def warnings():
     return {row.kind: row.message for row in check_dataset("set").warnings}
 
@@ -360,6 +365,14 @@ def test_labels_that_no_list_names(path):
     build(f"{OBJ} obj/c.jpg obj/c.txt", {**OBJ_LISTS, "obj.data": OBJ_DATA})
     (warning,) = load_roidb(path, split="train").findings
     assert warning.message == "did not read 1 annotation file (YOLO): obj/c.txt"
+
+
+def test_a_listed_image_without_xml_is_background_only_for_cvat():
+    build("Annotations/a.xml JPEGImages/a.jpg JPEGImages/b.jpg", {"ImageSets/Main/default.txt": "a\nb"})
+    with pytest.raises(FrcnnError, match=r"b\.jpg: .*default\.txt lists it, but it has no label file"):
+        load_roidb("set")
+    write_text("set/labelmap.txt", "nut:1,2,3::")
+    assert [len(entry.boxes) for entry in load_roidb("set")] == [1, 0]
 
 
 def test_yolo_keeps_unlabelled_images_as_background():

@@ -12,7 +12,7 @@ from ...errors import FrcnnError, ImageError
 from ...files.images import read_header
 from ...files.pictures import IMAGE_SUFFIXES
 from ...files.text import read_lines, read_yaml
-from ..accounts import named_files
+from ..accounts import kept_as_background
 from ..classes import declared_classes, read_class_names, tidy_name
 from ..entry import Dataset, DatasetOptions
 from ..findings import Notation
@@ -123,9 +123,7 @@ def build_dataset(
         *(found.file for found in lists),
         *(sample.label for sample in samples if sample.label),
     ]
-    unlabelled = [sample.image for sample in samples if not sample.label]
-    problem_text = "kept {} with no label file, as background"
-    dataset.findings += named_files("unannotated-images", problem_text, "image", unlabelled, survey.root)
+    dataset.findings += kept_as_background([sample.image for sample in samples if not sample.label], survey.root)
     return dataset
 
 
