@@ -147,7 +147,7 @@ def test_aspect_grouping(landscape, size):
 
 def test_nothing_usable_is_an_error():
     with pytest.raises(FrcnnError, match="nothing to train on"):
-        Minibatches(load_roidb(labelled_folder("data", {"a": []})))
+        Minibatches(load_roidb(labelled_folder("data", {"a": [], "b": [("dog", 1, 1, 9, 9)]}))[:1])
 
 
 def test_the_written_roidb_is_the_originals_cache(with_proposals):
