@@ -1,4 +1,4 @@
-"""The time that Chromium takes to show a gallery: its first picture, and a page of thumbnails with their boxes.
+"""The time that Chromium takes to show a gallery: its first picture, and the thumbnails in view with their boxes.
 
 python -m benchmarks.gallery visualizations/
 """
@@ -11,8 +11,9 @@ from statistics import median
 from playwright.sync_api import CDPSession, sync_playwright
 
 _SECONDS_UNTIL_SHOWN = """async () => {
-    const isDrawn = () => [...document.querySelectorAll("#photo, .card svg")].every((each) => each.children.length);
-    while (!isDrawn()) await new Promise(requestAnimationFrame);
+    const isReady = (picture) => picture.children.length || picture.getBoundingClientRect().top > innerHeight;
+    const pictures = [...document.querySelectorAll("#photo, .card svg")];
+    while (!pictures.every(isReady)) await new Promise(requestAnimationFrame);
     await Promise.all([...document.querySelectorAll("image")].map((image) => image.decode()));
     await new Promise(requestAnimationFrame);
     return performance.now() / 1000;

@@ -33,8 +33,14 @@ def dataset_title(dataset: Dataset) -> str:
 
 
 def dataset_notes(dataset: Dataset) -> list[Note]:
-    """What concerns the dataset as a whole."""
-    return [Note(finding.message, finding.severity) for finding in dataset.findings]
+    """What belongs to no image. A file can have any number of such errors, so they share a note."""
+    notes = [note_of(each.message, "warning", each.files) for each in dataset.findings if each.severity == "warning"]
+    if dataset.adjusted:
+        notes.append(Note("adjusted: " + "; ".join(f"{what}: {count:,}" for what, count in dataset.adjusted.items())))
+    errors = [error.message for error in dataset.errors]
+    if len(errors) > 1:
+        return [note_of(f"{len(errors):,} errors belong to no image, such as: {errors[0]}", "error", errors), *notes]
+    return [*(Note(error, "error") for error in errors), *notes]
 
 
 def _kind(finding: Finding) -> str:

@@ -56,6 +56,8 @@ def write_coco():
         for id, name in names.items()
     ]
     boxes = {1: (7, [1500, 200, 40, 40]), 41: (8, [60, 20, -30, 40]), 3: (9, [20, 40, 90, 50]), 4: (97, [1, 1, 50, 50])}
+    images += [{"id": 51}, {"id": 52}]
+    boxes[5] = (1000, [1, 1, 50, 50])
     annotations = [{"id": id, "image_id": image, "category_id": 1, "bbox": box} for id, (image, box) in boxes.items()]
     content = {"images": images, "annotations": annotations, "categories": [{"id": 1, "name": "</script><b>猫"}]}
     write_text("coco/labels.json", json.dumps(content))
@@ -176,6 +178,10 @@ def test_a_senseless_address_gives_the_first_view(show):
 def test_findings_say_what_to_mend(show):
     page = show("tabs", "tab=labels.json&image=97")
     expect(page.locator("#facts .error")).to_contain_text(re.compile(r"coco/gone\.jpg: .* missing.*labels\.json"))
+    expect(page.locator("#notes details", has_text="2 errors belong to no image").locator("li")).to_contain_text(
+        ["id 51", "id 52"]
+    )
+    expect(page.locator("#notes")).to_contain_text("images that the file does not list, passed over: 1")
     page.locator(".card", has_text="inverted box").click()
     expect(page.locator("#facts .error")).to_contain_text(re.compile(r"labels\.json.*41.*\[60, 20, -30, 40\]"))
     error, count = (page.locator(f"#facts {which}").first for which in (".error span b", ".note.info"))
@@ -281,13 +287,15 @@ def test_a_proposal_far_larger_than_its_object_is_named_but_not_drawn(show):
 
 def test_search_finds_files(show):
     page = show("tabs", "tab=labels.json")
-    for wanted, found in (("004543.JPG", ["7"]), ("café", ["8"]), ("cafe", ["8"]), ("coco/gone", ["97"]), ("zz", [])):
+    for wanted, found in (("004543.JPG", ["7"]), ("café", ["8"]), ("cafe", ["8"]), ("zz", []), ("coco/gone", ["97"])):
         page.keyboard.press("/")
         page.keyboard.insert_text(wanted)
         cards(page).to_have_text(found)
         page.keyboard.press("Escape")
         expect(page.locator("#search")).to_have_value("")
         cards(page).to_have_count(4)
+    # What was last found stays in view.
+    named(page, "97")
 
 
 def test_names_stay_text(show):
@@ -386,9 +394,16 @@ def test_thumbnails_show_all_their_text(show):
     expect(page.locator("#facts .file")).to_contain_text(f"{HASHED}.jpg")
 
 
-def test_a_long_list_loads_one_page_of_scenes(show):
+def test_a_long_list_loads_only_the_scenes_in_view(show):
     page = show("tabs", "tab=many.jsonl")
-    expect(page.locator(".card .mark")).to_have_count(48)
-    assert page.evaluate("contents.size") == 48
+    first, last = page.locator(".card").first, page.locator(".card").last
+    expect(first.locator(".mark")).to_have_count(1)
+    assert page.evaluate("contents.size") < 24
+    last.scroll_into_view_if_needed()
+    expect(last.locator(".mark")).to_have_count(1)
+    # A card that was out of view catches up with the switches.
+    page.locator("[name=proposal]").uncheck()
+    first.scroll_into_view_if_needed()
+    expect(first.locator(".mark")).to_have_count(0)
     page.keyboard.press("End")
     cards(page).to_have_text(["096", "097", "098", "099"])

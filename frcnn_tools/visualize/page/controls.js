@@ -56,7 +56,7 @@ function onKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   const movesSlider = event.target.type === "range" && /^(Arrow|Page|Home|End)/.test(event.key);
   if (movesSlider || event.target.matches("select, [type=search], [type=number]")) {
-    if (event.key === "Escape" && event.target === byId("search")) change({ search: "" }, "now");
+    if (event.key === "Escape" && event.target === byId("search")) change({ search: "", image: selectedKey() }, "now");
     if (event.key === "Escape" || event.key === "Enter") event.target.blur();
     return;
   }
@@ -93,7 +93,7 @@ function startControls() {
   for (const name of ["top", "score"]) {
     const [field, slider] = [byId(name), byId(`${name}-slider`)];
     // The image stays, though its place in the order may change.
-    const set = (value, how, typing) => change({ [name]: value, image: list.scenes[list.selected]?.key ?? state.image }, how, typing);
+    const set = (value, how, typing) => change({ [name]: value, image: selectedKey() }, how, typing);
     slider.oninput = () => set(stopsOf(name)[slider.value], "soon");
     slider.onchange = writeAddress;
     field.oninput = () => field.value === "" || set(field.value, "now", field);

@@ -6,6 +6,7 @@ const MOST_THUMBNAIL_MARKS = 150;
 const collator = new Intl.Collator(undefined, { numeric: true });
 const list = { scenes: [], recall: null, selected: 0, page: 0 };
 
+const selectedKey = () => list.scenes[list.selected]?.key ?? state.image;
 const baseName = (path) => path.split(/[\\/]/).pop();
 // Exporters put a long hash in each file's name, which would crowd out the rest.
 const withShortHashes = (name) => name.replace(/([0-9a-f]{6})[0-9a-f]{16,}([0-9a-f]{4})/g, "$1…$2");
@@ -74,8 +75,17 @@ function makeCard(scene) {
     svg("svg"), html("span", {}, withShortHashes(scene.name)), ...(file ? [html("em", {}, withShortHashes(file))] : []), html("small"));
 }
 
+// A card's picture is loaded, or brought up to date, only when it is in view or nearly so.
+const cardWatcher = new IntersectionObserver((entries) => {
+  for (const { target, isIntersecting } of entries) {
+    target.isInView = isIntersecting;
+    drawCard(target);
+  }
+}, { root: byId("grid"), rootMargin: "100px" });
+
 async function drawCard(card) {
-  card.lastChild.textContent = captionOf(card.scene);
+  if (!card.isInView || card.isDrawn) return;
+  card.isDrawn = true;
   const content = await loadScene(card.scene.number);
   const picture = card.firstChild;
   if (!picture.children.length) {
@@ -95,10 +105,14 @@ function showPage(marksChanged) {
   if (cards.length !== grid.children.length || cards.some((card, index) => card !== grid.children[index])) {
     fill(grid, cards);
     grid.scrollTo(0, 0);
+    cardWatcher.disconnect();
+    for (const card of cards) cardWatcher.observe(card);
   }
   for (const card of cards) {
     card.setAttribute("aria-current", card.scene === list.scenes[list.selected]);
-    if (marksChanged || !earlier.has(card.scene)) drawCard(card);
+    card.lastChild.textContent = captionOf(card.scene);
+    if (marksChanged) card.isDrawn = false;
+    drawCard(card);
   }
   const pages = Math.ceil(list.scenes.length / PAGE_SIZE);
   byId("pager").hidden = pages < 2;
