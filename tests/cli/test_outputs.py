@@ -25,7 +25,7 @@ FILE_COMMANDS = {
     "convert": (f"p.jsonl --dataset {DATASET} --format jsonl -o", "new.jsonl", "p.jsonl"),
     "roidb": (f"{DATASET} --proposals p.jsonl -o", "new.pkl", "p.jsonl"),
     "recall": (f"p.jsonl {DATASET} --plot", "new.svg", "p.jsonl"),
-    "anchors": (f"{DATASET} --cfg cfg.yml --plot", "new.svg", "cfg.yml"),
+    "anchors": (f"{DATASET} --cfg cfg.yml --plot", "new.svg", ""),
     "model import": ("head.onnx --preset detectron2-c4 --cfg cfg.yml -o", "new.onnx", "head.onnx cfg.yml"),
     "model quantize": (
         "head.onnx data --preset detectron2-c4 --cfg cfg.yml -o",
