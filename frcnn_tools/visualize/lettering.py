@@ -48,6 +48,7 @@ def _word_pixels(word: str, color: tuple[int, ...], height: int) -> np.ndarray:
     return np.asarray(image)
 
 
+@lru_cache(256)
 def lettered(label: str, color: tuple[int, ...], height: int) -> np.ndarray:
-    """uint8 (height, W, 3): the label on `color`. Words are cached, as labels repeat them far more than themselves."""
+    """uint8 (height, W, 3): the label on `color`. The array is shared, so it is not to be changed."""
     return np.concatenate([_word_pixels(word, color, height) for word in _words(label)], 1)
