@@ -26,6 +26,7 @@ from ..rpn.description import Description
 from ..rpn.net import Net, load_model
 from ..rpn.proposer import DEFAULT_TOP, Proposals
 from ..runs.fingerprints import digest
+from ..runs.resume import Found, may_reuse
 from .threshold import Threshold, measure_threshold
 from .views import Sample
 
@@ -68,14 +69,10 @@ def _checkpoint(output: Path, job: str, resume: bool, force: bool) -> Iterator[P
     """The hidden file that holds the work so far. It is named after the job, and removed when that is done."""
     path = hidden_sibling(output, f"{job}.checkpoint")
     with locked(hidden_sibling(output, "lock"), output):
-        if not (resume and path.exists()):
-            earlier = list(output.parent.glob(f".{glob.escape(output.name)}.{'[0-9a-f]' * len(job)}.checkpoint"))
-            if earlier and not force:
-                raise FrcnnError(
-                    f"cannot resume {output}: the dataset or options have changed; use --force to start again"
-                    if resume
-                    else f"a run for {output} was interrupted; --resume finishes it, and --force starts again"
-                )
+        earlier = list(output.parent.glob(f".{glob.escape(output.name)}.{'[0-9a-f]' * len(job)}.checkpoint"))
+        found = Found.UNFINISHED if earlier else Found.NOTHING
+        obstacle = None if path.exists() else "the dataset or options have changed"
+        if not may_reuse(output, found, resume=resume, force=force, obstacle=obstacle):
             refuse_existing(output, force)
             for stale in earlier:
                 stale.unlink()
@@ -103,6 +100,10 @@ def _propose(net: Net, entries: Sequence[Entry]) -> list[Proposals]:
     """With enough boxes for the most crowded image."""
     top = max(DEFAULT_TOP, 3 * max(len(counted_objects(entry)) for entry in entries))
     return list(imdb_proposals(net, entries, min(top, limits.MAX_PROPOSALS)))
+
+
+def _is_worse(before: dict[int, RecallFigures] | None, after: dict[int, RecallFigures]) -> bool:
+    return before is not None and (after[DEFAULT_TOP]["ar"] or 0) < (before[DEFAULT_TOP]["ar"] or 0)
 
 
 def train_model(
@@ -153,7 +154,7 @@ def train_model(
             found = _propose(trained, held_out)
         after, threshold = figures_of(found), measure_threshold(found, held_out)
         description = replace(description, threshold=threshold.score)
-        is_worse = before is not None and (after[DEFAULT_TOP]["ar"] or 0) < (before[DEFAULT_TOP]["ar"] or 0)
+        is_worse = _is_worse(before, after)
         if not is_worse:
             with whole_file(path) as file:
                 file.write(stamp(graph, description).SerializeToString())

@@ -1,96 +1,72 @@
-"""From a VOC folder to the bundled int8 models. Run it again to go on after an interruption."""
+"""Trains the bundled models. Run it again to go on after an interruption."""
 
 import argparse
 import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-import torch
+import onnx
+from msgspec.structs import replace
 
-from frcnn_tools import Entry, evaluate_recall, imdb_proposals, load_model, load_roidb, read_image
-from frcnn_tools.boxes import to_continuous
-from frcnn_tools.rpn.preprocess import preprocess
+from frcnn_tools import Entry, evaluate_recall, imdb_proposals, load_roidb
+from frcnn_tools.rpn.convert.onnx_files import stamp, verified
+from frcnn_tools.rpn.description import Description, Origin, Selection
+from frcnn_tools.training.export import DENSE_HEAD
+from frcnn_tools.training.framing import PLAIN_INPUT
+from frcnn_tools.training.threshold import measure_threshold
 
-from . import teacher
-from .detr import load_teacher
-from .export import export, input_spec
-from .network import Network
-from .plans import PLANS, Plan
-from .slim import slim_backbone, slim_feed_forwards
-from .train import train
-from .views import Sample
+from .heads import dense_graphs
+from .merge import MERGED_HEAD, merged
+from .photos import labelled_photos
+from .plans import MODELS, PLANS
+from .released import REVISION, released_graph
+from .sources import other_kinds
 
 HOLD_OUT_EVERY = 12
-SLIMMING_IMAGES = 128
-CALIBRATION_IMAGES = 64
+_DETR = "facebook/detr-resnet-50"
 
 
-def spread(entries: Sequence[Entry], count: int) -> Sequence[Entry]:
-    return entries[:: max(1, len(entries) // count)][:count]
-
-
-def resized(entry: Entry, short_side: int) -> np.ndarray:
-    """(1, H, W, 3), as the finished model will get it."""
-    return preprocess(read_image(str(entry.image)), input_spec(short_side), (entry.width, entry.height), 32)[0]
-
-
-def label(entries: Sequence[Entry], cache: Path) -> list[Sample]:
-    """Each image's annotated objects, and the teacher's."""
-    detections = torch.load(cache) if cache.exists() else {}
-    if missing := [entry for entry in entries if entry.id not in detections]:
-        print(f"labelling {len(missing)} images with the teacher", flush=True)
-        trunk, decoder = load_teacher()
-        trunk = trunk.bfloat16().to(memory_format=torch.channels_last)
-        for entry in missing:
-            pixels = resized(entry, teacher.SHORT_SIDE)
-            detections[entry.id] = teacher.detect(trunk, decoder, pixels, (entry.width, entry.height))
-        torch.save(detections, cache)
-    return [
-        Sample(
-            str(entry.image),
-            entry.width >= entry.height,
-            teacher.merge_labels(to_continuous(entry.boxes), detections[entry.id]),
-        )
-        for entry in entries
-    ]
-
-
-def starting_network(plan: Plan, entries: Sequence[Entry]) -> Network:
-    torch.manual_seed(0)
-    trunk, decoder = load_teacher()
-    del decoder.layers[plan.decoder_layers :]
-    images = [teacher.as_input(resized(entry, plan.short_side)) for entry in spread(entries, SLIMMING_IMAGES)]
-    slim_feed_forwards(trunk, decoder, images, plan.feed_forward_width)
-    if plan.backbone:
-        slim_backbone(trunk, images, *plan.backbone)
-    return Network(trunk, decoder, plan.dense_width)
+def finish(name: str, dense: onnx.ModelProto, images: int, held_out: Sequence[Entry], work: Path) -> None:
+    """Writes a model, with the threshold that it has on the held-out photos."""
+    model, path = MODELS[name], work / f"{name}.onnx"
+    stages = PLANS[model.plan].stages
+    graph = merged(dense, released_graph(model.plan, work), model.weights) if model.weights else dense
+    description = Description(
+        input=replace(PLAIN_INPUT, short_side=model.short_side, max_side=3 * model.short_side, max_aspect=2.2),
+        head=MERGED_HEAD if model.weights else DENSE_HEAD,
+        selection=Selection(pre_nms_top=model.pre_nms_top, nms=model.nms, min_size=1),
+        origin=Origin(
+            started_from=(f"frcnn 0.3.0's {model.plan}.onnx ({REVISION})", _DETR),
+            dataset="VOC 2007 trainval, drawn scenes and the sets in the model card",
+            images=images,
+            steps=sum(stage.steps for stage in stages),
+            seed=stages[-1].seed,
+        ),
+    )
+    with verified(stamp(graph, description), path) as net:
+        found = list(imdb_proposals(net, held_out))
+    threshold = measure_threshold(found, held_out)
+    onnx.save(stamp(graph, replace(description, threshold=threshold.score)), path)
+    recalls = (f"AR@{top} {100 * row['ar']:.1f}" for top, row in evaluate_recall(found, held_out).items() if row["ar"])
+    print(f"{path}, held out: {', '.join(recalls)}; {threshold}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m models.recipe", description=__doc__)
     parser.add_argument("voc", type=Path, help="VOC 2007's year folder")
-    parser.add_argument("--split", default="trainval")
-    parser.add_argument("--model", nargs="+", choices=list(PLANS), default=list(PLANS))
+    parser.add_argument("clones", type=Path, help="a folder with a clone of each repository in sources.csv")
+    parser.add_argument("--model", nargs="+", choices=list(MODELS), default=list(MODELS))
     parser.add_argument("--work", type=Path, default=Path("runs"), help="for labels, checkpoints and the models")
     options = parser.parse_args()
-    if "test" in options.split:
-        parser.error("the test split is for reported figures only")
     logging.basicConfig(level=logging.ERROR)
     options.work.mkdir(parents=True, exist_ok=True)
 
-    everything = load_roidb(options.voc, split=options.split).entries
-    held_out = everything[::HOLD_OUT_EVERY]
-    entries = [entry for index, entry in enumerate(everything) if index % HOLD_OUT_EVERY]
-    samples = label(entries, options.work / "labels.pt")
-    calibration = [str(entry.image) for entry in spread(entries, CALIBRATION_IMAGES)]
+    kinds = other_kinds(options.clones)
+    entries = load_roidb(options.voc, split="trainval").entries
+    photos = labelled_photos([entry for index, entry in enumerate(entries) if index % HOLD_OUT_EVERY], options.work)
     for name in options.model:
-        plan, paths = PLANS[name], (options.work / f"{name}-float.onnx", options.work / f"{name}.onnx")
-        network = train(starting_network(plan, entries), samples, plan, options.work / f"{name}.pt")
-        export(network, plan.short_side, calibration, *paths)
-        for path in paths:
-            figures = evaluate_recall((boxes for boxes, _ in imdb_proposals(load_model(path), held_out)), held_out)
-            print(f"{path}, held out:", ", ".join(f"AR@{top} {100 * row['ar']:.1f}" for top, row in figures.items()))
+        dense = dense_graphs(MODELS[name].plan, photos, kinds, options.work)[-1]
+        finish(name, dense, len(photos) + sum(map(len, kinds)), entries[::HOLD_OUT_EVERY], options.work)
 
 
 if __name__ == "__main__":

@@ -8,9 +8,14 @@ import onnx
 from frcnn_tools.rpn.trunk import STAGES, rename
 
 REVISION = "9eaaeff"
-QUERY_SCORES, QUERY_DISTANCES = "query_scores", "query_distances"
+_STRIDES = (8, 16, 32, 0)
 # The blocks of a ResNet-50 that end its first three stages.
 _LAST_BLOCKS = (2, 6, 12)
+
+
+def level_tensors(stride: int) -> tuple[str, str]:
+    """The names that `released_graph` gives to a level's NCHW scores and distances."""
+    return f"released_scores_{stride}", f"released_distances_{stride}"
 
 
 def released_file(name: str, work: Path) -> Path:
@@ -26,6 +31,8 @@ def released_graph(name: str, work: Path) -> onnx.ModelProto:
     """With names for the tensors that the new models build on."""
     model = onnx.load(released_file(name, work))
     sums = [node.output[0] for node in model.graph.node if node.op_type == "QLinearAdd"]
-    stages = {sums[block]: stage for block, stage in zip(_LAST_BLOCKS, STAGES, strict=True)}
-    rename(model.graph, stages | {"scores_3": QUERY_SCORES, "distances_3": QUERY_DISTANCES})
+    names = {sums[block]: stage for block, stage in zip(_LAST_BLOCKS, STAGES, strict=True)}
+    for level, stride in enumerate(_STRIDES):
+        names[f"scores_{level}"], names[f"distances_{level}"] = level_tensors(stride)
+    rename(model.graph, names)
     return model

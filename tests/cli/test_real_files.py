@@ -45,7 +45,8 @@ def test_dataset_through_every_command(real, name, images):
     run("propose", dataset)
     assert len(read_lines()) == images
     expected = recall("proposals.jsonl", dataset)["300"]["ar"]
-    for format, suffix in FORMATS.items():
+    # wetectron's format is only for images with numbers as ids.
+    for format, suffix in ((name, row.suffix) for name, row in FORMATS.items() if name != "wetectron"):
         run("convert", "proposals.jsonl", "--format", format, "-o", format + suffix, "--dataset", dataset)
         assert recall(format + suffix, dataset)["300"]["ar"] == pytest.approx(expected, abs=0.003)
         run("visualize", format + suffix, "--gt", dataset, "--limit", 1)
