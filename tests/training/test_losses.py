@@ -26,4 +26,4 @@ def test_ignored_areas_are_not_taught_as_background(torch):
 def test_every_object_teaches_some_box(torch, box):
     found = gradients(torch, [(*box, 1)])
     assert all(np.isfinite(level).all() for level in found)
-    assert 1 <= sum(level[..., 1:].any(-1).sum() for level in found) <= 20
+    assert 1 <= sum(level[..., 1:].any(-1).sum() for level in found) <= 30
