@@ -11,12 +11,16 @@ from msgspec.structs import replace
 from frcnn_tools import Entry, evaluate_recall, imdb_proposals, load_roidb
 from frcnn_tools.rpn.convert.onnx_files import stamp, verified
 from frcnn_tools.rpn.description import Description, Origin, Selection
+from frcnn_tools.rpn.trunk import Trunk
 from frcnn_tools.training.export import DENSE_HEAD
 from frcnn_tools.training.framing import PLAIN_INPUT
+from frcnn_tools.training.int8 import GraphWriter
 from frcnn_tools.training.threshold import measure_threshold
+from frcnn_tools.training.views import Sample
 
 from .heads import dense_graphs
 from .merge import MERGED_HEAD, merged
+from .photo_share import write_photo_share
 from .photos import labelled_photos
 from .plans import MODELS, PLANS
 from .released import REVISION, released_graph
@@ -26,19 +30,31 @@ HOLD_OUT_EVERY = 12
 _DETR = "facebook/detr-resnet-50"
 
 
-def finish(name: str, dense: onnx.ModelProto, images: int, held_out: Sequence[Entry], work: Path) -> None:
+def finish(
+    name: str,
+    dense: onnx.ModelProto,
+    photos: Sequence[Sample],
+    kinds: Sequence[Sequence[Sample]],
+    held_out: Sequence[Entry],
+    work: Path,
+) -> None:
     """Writes a model, with the threshold that it has on the held-out photos."""
     model, path = MODELS[name], work / f"{name}.onnx"
     stages = PLANS[model.plan].stages
-    graph = merged(dense, released_graph(model.plan, work), model.weights) if model.weights else dense
+    spec = replace(PLAIN_INPUT, short_side=model.short_side, max_side=model.max_side, max_aspect=2.2)
+    graph = dense
+    if model.weights:
+        writer = GraphWriter("merge")
+        photo = write_photo_share(Trunk(dense), spec, photos, kinds, writer)
+        graph = merged(dense, released_graph(model.plan, work), model.weights, photo, writer)
     description = Description(
-        input=replace(PLAIN_INPUT, short_side=model.short_side, max_side=3 * model.short_side, max_aspect=2.2),
+        input=spec,
         head=MERGED_HEAD if model.weights else DENSE_HEAD,
         selection=Selection(pre_nms_top=model.pre_nms_top, nms=model.nms, min_size=1),
         origin=Origin(
             started_from=(f"frcnn 0.3.0's {model.plan}.onnx ({REVISION})", _DETR),
             dataset="VOC 2007 trainval, drawn scenes and the sets in the model card",
-            images=images,
+            images=len(photos) + sum(map(len, kinds)),
             steps=sum(stage.steps for stage in stages),
             seed=stages[-1].seed,
         ),
@@ -66,7 +82,7 @@ def main() -> None:
     photos = labelled_photos([entry for index, entry in enumerate(entries) if index % HOLD_OUT_EVERY], options.work)
     for name in options.model:
         dense = dense_graphs(MODELS[name].plan, photos, kinds, options.work)[-1]
-        finish(name, dense, len(photos) + sum(map(len, kinds)), entries[::HOLD_OUT_EVERY], options.work)
+        finish(name, dense, photos, kinds, entries[::HOLD_OUT_EVERY], options.work)
 
 
 if __name__ == "__main__":

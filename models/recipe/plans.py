@@ -27,21 +27,14 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Weights:
-    """What each source's scores are multiplied by."""
-
-    dense: float
-    pyramid: float
-    queries: float
-
-
-@dataclass(frozen=True)
 class Model:
     plan: str
     short_side: int
+    max_side: int
     pre_nms_top: int
     nms: tuple[tuple[float, float], ...]
-    weights: Weights | None = None  # None for a model of the dense head alone
+    # What each dense level counts for beside the queries, in a photo. None for a model of the dense head alone.
+    weights: tuple[float, ...] | None = None
 
 
 PLANS = {
@@ -52,11 +45,11 @@ PLANS = {
         (220, 560),
         (Stage(3000, 0.015, 0.45, 0.55, 1), Stage(12000, 0.012, 0.36, 0.3, 2)),
     ),
-    "accurate": Plan((48, 96, 112, 112), 320, (300, 600), (320, 800), (Stage(9000, 0.014, 0.36, 0.3, 1),)),
+    "accurate": Plan((48, 96, 112, 112), 320, (300, 600), (320, 800), (Stage(7000, 0.014, 0.36, 0.3, 1),)),
 }
 
 MODELS = {
-    "fast": Model("default", 224, 2000, ((0.55, 1.0), (0.75, 0.3), (0.9, 0.05))),
-    "default": Model("default", 320, 3000, ((0.7, 1.0), (0.8, 0.6), (0.93, 0.1)), Weights(0.5, 1, 1)),
-    "accurate": Model("accurate", 512, 4000, ((0.7, 1.0), (0.8, 0.6), (0.93, 0.1)), Weights(0.5, 1, 1)),
+    "fast": Model("default", 224, 270, 1500, ((0.65, 1.0), (0.8, 0.3), (0.93, 0.05))),
+    "default": Model("default", 320, 960, 3000, ((0.7, 1.0), (0.85, 0.54), (0.96, 0.27)), (1, 1, 0.5, 0.2)),
+    "accurate": Model("accurate", 512, 1536, 4000, ((0.7, 1.0), (0.85, 0.54), (0.96, 0.27)), (1, 1, 0.5, 0.2)),
 }

@@ -8,14 +8,10 @@ import onnx
 from frcnn_tools.rpn.trunk import STAGES, rename
 
 REVISION = "9eaaeff"
-_STRIDES = (8, 16, 32, 0)
+# The names that `released_graph` gives to the NCHW outputs of the queries, which are the files' fourth level.
+QUERY_SCORES, QUERY_DISTANCES = "query_scores", "query_distances"
 # The blocks of a ResNet-50 that end its first three stages.
 _LAST_BLOCKS = (2, 6, 12)
-
-
-def level_tensors(stride: int) -> tuple[str, str]:
-    """The names that `released_graph` gives to a level's NCHW scores and distances."""
-    return f"released_scores_{stride}", f"released_distances_{stride}"
 
 
 def released_file(name: str, work: Path) -> Path:
@@ -32,7 +28,5 @@ def released_graph(name: str, work: Path) -> onnx.ModelProto:
     model = onnx.load(released_file(name, work))
     sums = [node.output[0] for node in model.graph.node if node.op_type == "QLinearAdd"]
     names = {sums[block]: stage for block, stage in zip(_LAST_BLOCKS, STAGES, strict=True)}
-    for level, stride in enumerate(_STRIDES):
-        names[f"scores_{level}"], names[f"distances_{level}"] = level_tensors(stride)
-    rename(model.graph, names)
+    rename(model.graph, names | {"scores_3": QUERY_SCORES, "distances_3": QUERY_DISTANCES})
     return model
