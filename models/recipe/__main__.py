@@ -8,9 +8,12 @@ from pathlib import Path
 import onnx
 from msgspec.structs import replace
 
-from frcnn_tools import Entry, evaluate_recall, imdb_proposals, load_roidb
+from frcnn_tools import Entry, Proposals, evaluate_recall, imdb_proposals, load_roidb
+from frcnn_tools.boxes import to_continuous
+from frcnn_tools.proposals.export.selection import NEAR_COPY_IOU
 from frcnn_tools.rpn.convert.onnx_files import stamp, verified
 from frcnn_tools.rpn.description import Description, Origin, Selection
+from frcnn_tools.rpn.nms import nms
 from frcnn_tools.rpn.trunk import Trunk
 from frcnn_tools.training.export import DENSE_HEAD
 from frcnn_tools.training.framing import PLAIN_INPUT
@@ -28,6 +31,12 @@ from .sources import other_kinds
 
 HOLD_OUT_EVERY = 12
 _DETR = "facebook/detr-resnet-50"
+
+
+def _without_near_copies(proposals: Proposals) -> Proposals:
+    """As `frcnn export` keeps them."""
+    kept = nms(to_continuous(proposals.boxes), NEAR_COPY_IOU, len(proposals.boxes))
+    return Proposals(proposals.boxes[kept], proposals.scores[kept])
 
 
 def finish(
@@ -61,7 +70,7 @@ def finish(
     )
     with verified(stamp(graph, description), path) as net:
         found = list(imdb_proposals(net, held_out))
-    threshold = measure_threshold(found, held_out)
+    threshold = measure_threshold([_without_near_copies(proposals) for proposals in found], held_out)
     onnx.save(stamp(graph, replace(description, threshold=threshold.score)), path)
     recalls = (f"AR@{top} {100 * row['ar']:.1f}" for top, row in evaluate_recall(found, held_out).items() if row["ar"])
     print(f"{path}, held out: {', '.join(recalls)}; {threshold}", flush=True)
