@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import onnx
 import torch
 from onnx import helper
@@ -12,7 +13,7 @@ from ..rpn.trunk import STAGES, Quantized, Trunk, constants_of, new_model
 from .head import EDGE_SLACK, MAX_LOG_DISTANCE, STRIDES, DenseHead, Lateral
 from .int8 import GraphWriter, read_convolutions, write_int8
 
-DENSE_HEAD = Head(strides=STRIDES, layout="nhwc", scores="probabilities")
+DENSE_HEAD = Head(strides=STRIDES, scores="probabilities")
 _PREFIX = "head"
 
 
@@ -22,15 +23,18 @@ def _write_outputs(level: int, features: Quantized, head: DenseHead, writer: Gra
     weight, bias = (layer.get_parameter(name).detach().numpy() for name in ("weight", "bias"))
     x = writer.node("Transpose", features.name, perm=[0, 2, 3, 1])
     x = writer.node("DequantizeLinear", x, *writer.range_of(features))
+    x = writer.node("MatMul", x, writer.constant(weight.T, name=f"outputs.{level}.weight"))
+    # Arithmetic over a short last axis is slow.
+    x = writer.node("Transpose", x, perm=[0, 3, 1, 2])
+    x = writer.node("Add", x, writer.constant(bias[:, None, None], name=f"outputs.{level}.bias"))
 
-    def linear(part: str, rows: slice) -> str:
-        product = writer.node("MatMul", x, writer.constant(weight[rows].T, name=f"{part}_{level}.weight"))
-        return writer.node("Add", product, writer.constant(bias[rows], name=f"{part}_{level}.bias"))
+    def channels(start: int, end: int) -> str:
+        return writer.node("Slice", x, *(writer.constant([value], np.int64) for value in (start, end, 1)))
 
     # The focal loss leaves low scores too high, and squaring them undoes that.
-    score = writer.node("Sigmoid", linear("scores", slice(1)))
+    score = writer.node("Sigmoid", channels(0, 1))
     writer.node("Mul", score, score, output=f"scores_{level}")
-    logs = writer.node("Clip", linear("distances", slice(1, 5)), "", writer.constant(MAX_LOG_DISTANCE))
+    logs = writer.node("Clip", channels(1, 5), "", writer.constant(MAX_LOG_DISTANCE))
     cells = writer.node("Sub", writer.node("Exp", logs), writer.constant(EDGE_SLACK))
     writer.node("Mul", cells, writer.constant(STRIDES[level]), output=f"distances_{level}")
 
@@ -64,11 +68,6 @@ def import_head(model: onnx.ModelProto, stages: Sequence[Tensor]) -> DenseHead:
         else:
             layer.load_state_dict({"weight": weight, "bias": bias})
     for level, output in enumerate(head.outputs):
-        weight, bias = (
-            torch.cat(
-                [torch.tensor(constants[f"{_PREFIX}.{part}_{level}.{kind}"].T) for part in ("scores", "distances")]
-            )
-            for kind in ("weight", "bias")
-        )
-        output.load_state_dict({"weight": weight, "bias": bias})
+        weight, bias = (torch.tensor(constants[f"{_PREFIX}.outputs.{level}.{kind}"]) for kind in ("weight", "bias"))
+        output.load_state_dict({"weight": weight.T, "bias": bias.ravel()})
     return head

@@ -39,9 +39,9 @@ def merged(
         plain = writer.node("Mul", f"dense_{level}", weighted(in_photo, weight))
         root = writer.node("Mul", writer.node("Sqrt", f"dense_{level}"), elsewhere)
         writer.node("Add", plain, root, output=f"scores_{level}")
-    scores = writer.node("Mul", QUERY_SCORES, writer.node("Add", in_photo, weighted(elsewhere, _QUERY_WEIGHT_ELSEWHERE)))
-    writer.node("Transpose", scores, perm=[0, 2, 3, 1], output=f"scores_{len(STRIDES)}")
-    writer.node("Transpose", QUERY_DISTANCES, perm=[0, 2, 3, 1], output=f"distances_{len(STRIDES)}")
+    query_weight = writer.node("Add", in_photo, weighted(elsewhere, _QUERY_WEIGHT_ELSEWHERE))
+    writer.node("Mul", QUERY_SCORES, query_weight, output=f"scores_{len(STRIDES)}")
+    writer.node("Identity", QUERY_DISTANCES, output=f"distances_{len(STRIDES)}")
 
     # Both have the same trunk, which is kept once.
     kept = part_of(released, [QUERY_SCORES, QUERY_DISTANCES]).graph

@@ -48,8 +48,11 @@ PLANS = {
     "accurate": Plan((48, 96, 112, 112), 320, (300, 600), (320, 800), (Stage(7000, 0.014, 0.36, 0.3, 1),)),
 }
 
+_MERGED_NMS = ((0.67, 1.0), (0.83, 0.45), (0.96, 0.2))
 MODELS = {
-    "fast": Model("default", 224, 270, 1500, ((0.65, 1.0), (0.8, 0.3), (0.93, 0.05))),
-    "default": Model("default", 320, 960, 3000, ((0.7, 1.0), (0.85, 0.54), (0.96, 0.27)), (1, 1, 0.5, 0.2)),
-    "accurate": Model("accurate", 512, 1536, 4000, ((0.7, 1.0), (0.85, 0.54), (0.96, 0.27)), (1, 1, 0.5, 0.2)),
+    # Its long side is capped so that an image of any shape has about 50,000 pixels.
+    "fast": Model("default", 224, 270, 2500, ((0.68, 1.0), (0.9, 0.13))),
+    # Sides are rounded to multiples of 32, so this short side becomes 320 px, and the long one is a little squeezed.
+    "default": Model("default", 305, 960, 3000, _MERGED_NMS, (0.8, 0.8, 0.4, 0.15)),
+    "accurate": Model("accurate", 512, 1536, 4000, _MERGED_NMS, (0.8, 0.8, 0.4, 0.15)),
 }

@@ -29,7 +29,9 @@ def flagpoles(count=10, folder="poles"):
 
 def test_ten_images_teach_it_objects_that_it_could_not_guess(torch):
     result = run("model", "train", flagpoles(), "-o", "mine.onnx", "--steps", 60)
-    _, objects, before, after = next(line for line in result.stdout.splitlines() if line.startswith("class flag")).rsplit(None, 3)
+    _, objects, before, after = next(
+        line for line in result.stdout.splitlines() if line.startswith("class flag")
+    ).rsplit(None, 3)
     assert (objects, float(before) < 40, float(after) > 60) == ("8", True, True)
     assert [path.name for path in Path().iterdir() if path.is_file()] == ["mine.onnx"]
 
@@ -103,7 +105,9 @@ def test_imagenet_gives_torchvisions_features(torch, always_better, monkeypatch,
     save_file(resnet.state_dict(), "weights.safetensors")
     monkeypatch.setattr(imagenet, "hf_hub_download", lambda *_, revision: "weights.safetensors")
     image = cv2.imread(str(photos[0]))[:256, :256]
-    x = (torch.tensor(image[..., ::-1] / 255) - torch.tensor([0.485, 0.456, 0.406])) / torch.tensor([0.229, 0.224, 0.225])
+    x = (torch.tensor(image[..., ::-1] / 255) - torch.tensor([0.485, 0.456, 0.406])) / torch.tensor(
+        [0.229, 0.224, 0.225]
+    )
     with torch.no_grad():
         wanted = torch.nn.Sequential(*list(resnet.children())[:7])(x.permute(2, 0, 1)[None].float())
     found = Trunk(imagenet.imagenet_graph([image]))([image])[2]

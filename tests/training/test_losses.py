@@ -11,7 +11,9 @@ def gradients(torch, objects=(), ignored=()):
     from frcnn_tools.training.losses import dense_loss, targets_of
 
     levels = [torch.zeros(1, 64 // stride, 96 // stride, 5, requires_grad=True) for stride in (4, 8, 16, 32)]
-    dense_loss(levels, targets_of([View(PIXELS, np.reshape(objects, (-1, 5)), np.reshape(ignored, (-1, 4)))])).backward()
+    dense_loss(
+        levels, targets_of([View(PIXELS, np.reshape(objects, (-1, 5)), np.reshape(ignored, (-1, 4)))])
+    ).backward()
     return [level.grad[0].numpy() for level in levels]
 
 
