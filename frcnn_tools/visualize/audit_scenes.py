@@ -24,7 +24,8 @@ def _title(suspect: Suspect) -> str:
 
 def _picture(entry: Entry, names: Sequence[str], suspects: Sequence[Suspect]) -> Picture:
     picture = annotated_picture(entry, names)
-    picture.problem = picture.photo.error and str(picture.photo.error)
+    if picture.photo.error:
+        picture.problem = str(picture.photo.error)
     for order, suspect in enumerate(suspects):
         faint = suspect.score < _FAINT_BELOW * suspects[0].score
         picture.marks.append(Mark("suspect", list(suspect.corners), _title(suspect), suspect.message, order, faint))

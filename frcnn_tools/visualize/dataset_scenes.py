@@ -63,7 +63,7 @@ def annotated_picture(entry: Entry, names: Sequence[str]) -> Picture:
     objects = entry.classes > 0
     photo = read_photo(entry.image, entry.ignore_exif, (entry.width, entry.height), entry.boxes)
     marks = annotation_marks(entry.boxes[objects], entry.classes[objects], entry.hard[objects], entry.dontcare, names)
-    return Picture(photo, marks, [Note(counted(np.count_nonzero(objects), "object"))])
+    return Picture(photo, marks, [Note(counted(int(objects.sum()), "object"))])
 
 
 def _checked_picture(entry: Entry, names: Sequence[str], view: View) -> Picture:

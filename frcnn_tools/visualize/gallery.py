@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from numbers import Integral, Real
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..check import ProgressCallback, check_dataset
 from ..datasets.entry import DatasetOptions
@@ -56,7 +56,7 @@ def _existing_paths(given: StrPath | Sequence[StrPath] | None, defaults: Sequenc
             return found
         names = " or ".join(map(str, defaults))
         raise FrcnnError(f"found no {names} here; give a PATH, or run `frcnn propose images/` first")
-    paths = given if isinstance(given, list | tuple) else [given]
+    paths: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
     if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
         raise SettingError("expected the path of a proposals file, a dump or a dataset, or a list of such paths")
     for path in paths:

@@ -99,7 +99,7 @@ def _add_annotations(picture: Picture, source: BatchImage, manifest: Manifest) -
     strips = as_boxes([[right, 0, width - 1, height - 1], [0, bottom, right - 1, height - 1]])
     strips = strips[[right < width, bottom < height]]
     picture.marks += marks_of("padding", strips, ["padding"] * len(strips))
-    return truth
+    return np.asarray(truth)
 
 
 def _decoded_targets(blobs: Blobs, rows: np.ndarray, dump: _Dump) -> np.ndarray:

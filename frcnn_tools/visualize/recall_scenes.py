@@ -88,7 +88,7 @@ def _picture(
     hard = (entry.classes > 0) & entry.hard
     picture.marks = annotation_marks(entry.boxes[hard], entry.classes[hard], entry.hard[hard], entry.dontcare, names)
     picture.marks += _object_marks(entry, names, changes, picture)
-    picture.notes.append(Note(counted(np.count_nonzero(is_counted(entry)), "object")))
+    picture.notes.append(Note(counted(int(is_counted(entry).sum()), "object")))
     add_findings(picture, entry)
     return picture
 
@@ -149,7 +149,7 @@ def recall_section(path: Path, dataset: Dataset, view: View) -> Section:
     for image in heapq.nlargest(view.limit or len(entries), matched, key=lambda image: image.weight):
         entry, record = entries[image.position], records[image.position]
         load = partial(_picture, record, entry, dataset.classes, image.changes, matcher.most)
-        scene = Scene(scene_name(entry), load, image.position, entry.image or (record and record.image))
+        scene = Scene(scene_name(entry), load, image.position, entry.image or (record.image if record else None))
         if record is None:
             scene.caption, scene.level, scene.weight = "never proposed on", "warning", (-1,)
         elif entry.errors:

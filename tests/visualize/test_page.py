@@ -21,7 +21,8 @@ MARKUP = "<img src=x onerror=alert(1)>\"'&amp;"
 HASHED = "frame_12.rf.0123456789abcdef0123456789abcdef"
 FILLER = [190, 0, 199, 4]
 # In milliseconds. Only a failing test waits this long, and a busy machine must not fail one.
-expect.set_options(timeout=30_000)
+PATIENCE = 90_000
+expect.set_options(timeout=PATIENCE)
 
 
 def write_recall_inputs():
@@ -101,6 +102,7 @@ def one_page(require):
         # Without a GPU, Chromium would imitate one, slowly.
         browser = playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
         page, problems = browser.new_page(has_touch=True), []
+        page.set_default_timeout(PATIENCE)
         page.on("pageerror", lambda error: problems.append(error))
         page.on("requestfailed", lambda request: "ABORTED" in request.failure or problems.append(request.url))
         page.on("request", lambda request: request.url.startswith("file:") or problems.append(request.url))

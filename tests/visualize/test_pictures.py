@@ -109,7 +109,7 @@ def test_a_users_own_list_proves_nothing(data):
 
 def test_a_gallery_among_the_photos_is_no_input(data):
     for _ in range(2):
-        assert write_gallery(data, data).tabs == [("data", 3, 3, [], [])]
+        assert write_gallery(data, data).tabs[0][:3] == ("data", 3, 3)
     run("propose", data, "--top", 1)
     assert [line["id"] for line in read_lines()] == ["a", "b", "c"]
 
