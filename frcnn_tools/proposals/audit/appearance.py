@@ -11,7 +11,7 @@ import onnx
 from ...boxes import to_continuous
 from ...files.images import original_scale, resize_smoothly
 from ...rpn.graph import model_path
-from ...rpn.trunk import STAGES, Trunk, rename
+from ...rpn.trunk import Trunk
 from .judge import mean_and_spread
 
 _SHORT_SIDE, _MAX_SIDE, _SIDE_MULTIPLE = 320, 960, 32
@@ -21,11 +21,7 @@ _RIDGE, _SHARPNESS, _LEAST_SPREAD = 0.5, 2, 0.3
 
 @cache
 def _trunk() -> Trunk:
-    model = onnx.load(model_path("default"))
-    # Release 0.3.0's file does not name its stages. For a file that does, these two lines change nothing.
-    sums = [node.output[0] for node in model.graph.node if node.op_type == "QLinearAdd"]
-    rename(model.graph, {sums[block]: stage for block, stage in zip((2, 6, 12), STAGES, strict=True)})
-    return Trunk(model)
+    return Trunk(onnx.load(model_path("default")))
 
 
 def scale_needed(width: int, height: int) -> float:

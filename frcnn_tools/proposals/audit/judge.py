@@ -14,7 +14,7 @@ from ...rpn.scores import sigmoid
 
 # Before any evidence, this share of images is taken to have each kind of fault.
 _FAULTY_SHARE = 0.1
-_RIDGE = 2.0
+_RIDGE = 1.0
 _LEAST_SPREAD = 0.1
 _ROUNDS = 3
 

@@ -18,6 +18,8 @@ from .suspect import MIN_SCORE, Suspect, as_corners
 _RELATED_IOU, _TIGHT_IOU = 0.25, 0.75
 # A proposal that another label fits this well is that label's.
 _TAKEN_IOU = 0.6
+# As a share of a proposal's side.
+_EDGE_TOLERANCE = 0.06
 _PLANTED_AN_IMAGE = 12
 # So many imagined objects of the whole dataset's shapes steady the figures of a rare class.
 _BORROWED_OBJECTS = 3
@@ -88,7 +90,12 @@ class LooseBoxes:
         nearby = scores * (~taken & (overlaps > _RELATED_IOU))
         rivals = (np.arange(len(rows)), (nearby * np.minimum(overlaps, 0.45)).argmax(1))
         rival_boxes, rival_logit = boxes[rivals[1]], logit(nearby[rivals])
-        misfit = ((0.8 - overlaps[rivals]) / 0.2).clip(0, 1)
+        misfits = ((0.8 - overlaps) / 0.2).clip(0, 1)
+        misfit = misfits[rivals]
+        # A label is seldom wrong on every side, so its object's proposal shares some of its edges.
+        gaps = np.abs(labels[:, None] - boxes) / np.tile(sides(boxes), 2)
+        same_edge = np.exp(-gaps / _EDGE_TOLERANCE)
+        shared_edges = same_edge.sum(2)
         shapes = _shapes(labels, evidence.size)
         odd = self._shapes.oddness(shapes, evidence.classes[rows])
         rival_odd = self._shapes.oddness(_shapes(rival_boxes, evidence.size), evidence.classes[rows])
@@ -99,6 +106,13 @@ class LooseBoxes:
             "rival's other label": (claim * (claimant != rows[:, None]))[rivals],
             "misfit": misfit,
             "confident misfit": misfit * rival_logit,
+            "shared edges": shared_edges[rivals],
+            "misfit with shared edges": misfit * shared_edges[rivals],
+            "widest gap": np.minimum(gaps[rivals].max(1), 0.6),
+            "best near miss": np.log((nearby * misfits * (shared_edges / 3) ** 3).max(1) + 1e-3),
+            "worst edge's support": np.log((same_edge * (scores * overlaps**2)[..., None]).max(1).min(1) + 1e-3),
+            "rival's size": np.log(areas(rival_boxes) / areas(labels)).clip(-1, 1),
+            "rival's rank": np.log1p(rivals[1]),
             "close support": np.log((scores * overlaps**8).max(1) + 1e-3),
             "rough support": np.log((scores * overlaps**3).max(1) + 1e-3),
             "best overlap": overlaps.max(1),
@@ -120,7 +134,7 @@ class LooseBoxes:
         labels, claims = np.concatenate([evidence.labels, moved]), best_match(evidence.boxes, evidence.labels)
         parts = [
             self._features(evidence, rows[block], labels[block], claims)
-            for block in blocks(max(len(rows), 1), len(evidence.boxes))
+            for block in blocks(max(len(rows), 1), evidence.boxes.size)
         ]
         features = {name: np.concatenate([part[0][name] for part in parts]) for name in parts[0][0]}
         guess = np.log(features["rival's score"] * features["misfit"] + 1e-3) - features["close support"] - 2
