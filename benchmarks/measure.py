@@ -90,7 +90,7 @@ def describe_machine() -> str:
     """With the vector instructions that decide the speed of int8 networks, where the system lists them."""
     facts = Path("/proc/cpuinfo").read_text() if os.path.exists("/proc/cpuinfo") else ""
     name = re.search(r"model name\s*: (.*)", facts)
-    vectors = [
+    vectors: list[str] = [
         flag for flag in ("avx2", "avx512f", "avx_vnni", "avx512_vnni", "amx_int8", "asimddp") if flag in facts.split()
     ]
     if "avx2" in vectors and not any("vnni" in flag for flag in vectors):

@@ -38,7 +38,8 @@ def read_layout(file: IO[bytes]) -> TiffLayout:
             or (deep and page.photometric == PHOTOMETRIC.MINISWHITE)
             or (page.sampleformat == SAMPLEFORMAT.IEEEFP and page.bitspersample == 16)
         )
-        frames = 1 + sum(not (other.is_reduced or other.is_mask) for other in map(pages.get, range(1, len(pages))))
+        others = (pages.get(index).aspage() for index in range(1, len(pages)))
+        frames = 1 + sum(not (other.is_reduced or other.is_mask) for other in others)
         orientation = page.tags.valueof("Orientation", 1)
         orientation = int(orientation) if orientation in range(1, 9) else 1
         return TiffLayout(page.imagewidth, page.imagelength, orientation, bool(deep), alpha, frames, bool(bands))
