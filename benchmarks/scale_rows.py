@@ -9,12 +9,13 @@ _COCO_IMAGES = 118_000
 
 
 def foreign(suite: Suite) -> None:
-    images, folder = suite.count(_COCO_IMAGES, _COCO_IMAGES, 50), suite.work / "foreign"
+    """The size of COCO's training split, or of its validation split. The peaks include the dataset's annotations."""
+    images, boxes, folder = suite.count(_COCO_IMAGES, 5000, 50), suite.count(300, 2000, 20), suite.work / "foreign"
     call("inputs.coco_sized", suite.photos[0], images, folder)
-    call("inputs.detectron_proposals", images, 100, pickled := folder / "detectron.pkl")
+    call("inputs.detectron_proposals", images, boxes, pickled := folder / "detectron.pkl")
     dataset, files = folder / "train.json", [pickled]
     # As JSON, a fifth of the boxes make a file of about the same size.
-    for format, name, top in (("mat", "proposals.mat", 100), ("coco", "results.json", suite.count(100, 20))):
+    for format, name, top in (("mat", "proposals.mat", boxes), ("coco", "results.json", boxes // 5)):
         cli("convert", pickled, "--format", format, "--top", top, "-o", folder / name, "--dataset", dataset)
         files.append(folder / name)
     for file in files:
