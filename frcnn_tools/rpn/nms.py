@@ -15,7 +15,7 @@ from .scores import top_indices
 _SUPPRESSED = np.float32(-1)
 OUTWARDS = np.array([-1, -1, 1, 1], np.float32)
 # Boxes are taken a batch at a time, until enough are final. The limit bounds the pairs that a batch can have.
-_FIRST_BATCH_PER_TOP = 3
+_FIRST_BATCH_PER_TOP = 4
 _BATCH_LIMIT = 3072
 _PAIRS_IN_CACHE = 1 << 14
 

@@ -15,7 +15,7 @@ from frcnn_tools.rpn.description import NO_NMS, Description, Head, Input, Select
 from frcnn_tools.rpn.proposer import Proposals
 from frcnn_tools.rpn.tiling import Tiled, grids_of, own_grids
 from frcnn_tools.timer import Stages
-from helpers import noise, save_graph
+from helpers import noise, read_lines, save_graph, write_image
 
 
 class Blobs:
@@ -154,3 +154,8 @@ def test_test_scales_lifts_the_cap_and_replaces_a_trained_scale():
 def test_a_bad_tile_is_refused(tile):
     with pytest.raises(SettingError, match="at least 32"):
         im_proposals(Blobs(), noise(50, 50), tile=tile)
+
+
+def test_the_manuals_examples(documented):
+    write_image("images/a.jpg", 700, 300)
+    assert len(documented("docs/tiles.md")["boxes"]) == len(read_lines()[0]["boxes"]) > 300

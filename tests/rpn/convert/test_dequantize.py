@@ -80,7 +80,7 @@ def cuda_on_the_cpu(monkeypatch):
     return graphs
 
 
-@pytest.mark.parametrize("name", ["default", "accurate"])
+@pytest.mark.parametrize("name", ["fast", "default"])
 def test_cuda_gets_a_bundled_model_in_float(name, photos, cuda_on_the_cpu):
     net, image = load_model(name, config={"TEST.SCALES": 224}, device="cuda"), read_image(photos[2])
     assert integer_operators(onnx.load_from_string(cuda_on_the_cpu[0])) == []

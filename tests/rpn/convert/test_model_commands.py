@@ -86,7 +86,7 @@ def test_quantize_replaces_no_annotation(head_graph):
     assert "is an input" in run(*command, status=1).stderr
 
 
-@pytest.mark.parametrize(("name", "megabytes"), [("default", 15), ("accurate", 35)])
+@pytest.mark.parametrize(("name", "megabytes"), [("fast", 5), ("default", 15), ("accurate", 35)])
 def test_bundled_models_are_small_and_cannot_saturate(name, megabytes):
     path = ROOT / f"models/{name}.onnx"
     assert path.stat().st_size <= megabytes * 10**6
