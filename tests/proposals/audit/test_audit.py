@@ -162,3 +162,9 @@ def test_the_benchmark_finds_what_it_plants():
     rows = [line.split(" | ") for line in subprocess.check_output(command, cwd=ROOT, text=True).splitlines()[2:]]
     assert [row[1:3] for row in rows] == [["unlabelled-object", "4"], ["loose-box", "4"]]
     assert all(int(row[3].rstrip("%")) >= 75 for row in rows)
+
+
+def test_the_manual(data, documented):
+    data.rename("labelled")
+    documented("docs/audit.md")
+    assert Path("visualizations/index.html").exists()

@@ -14,7 +14,7 @@ import yaml
 from PIL import Image
 from pycocotools.coco import COCO
 
-from frcnn_tools import FrcnnError, check_dataset, export_proposals, read_image
+from frcnn_tools import FrcnnError, check_dataset, export_proposals, load_model, read_image
 from frcnn_tools.proposals.export.defaults import FORMAT_NAMES
 from frcnn_tools.proposals.export.names import distinct_names
 from frcnn_tools.proposals.export.table import FORMATS
@@ -262,3 +262,14 @@ def test_proposals_come_from_stdin(proposals):
     command = [*COMMAND, "export", "-", "--format", "yolo", "-o", "out", "-q"]
     assert subprocess.run(command, input=proposals.read_bytes(), capture_output=True, check=True).stderr == b""
     assert read_back()["a.jpg"] == [FIRST, SECOND]
+
+
+def test_the_manual(data, documented):
+    data.rename("images")
+    documented("docs/export.md", "Export proposals as labels to correct")
+    assert documented("docs/export.md", "From Python")["summary"].images == 3
+
+
+def test_the_default_threshold_is_the_models_own(data):
+    run("propose", data, "-o", "p.jsonl")
+    assert export_proposals("p.jsonl", "out", "coco").thresholds == {load_model().description.threshold}
