@@ -66,7 +66,7 @@ def outcomes(suspects: Sequence[Suspect], truth: Truth, images: int) -> list[tup
 
 def measure(images: Sequence[Evidence], dataset: Dataset, size: int, rounds: int) -> dict[Kind, np.ndarray]:
     """The `outcomes` (faults, 2) of several audits, each of `size` images. The model has run once for them all."""
-    found = defaultdict(list)
+    found = defaultdict[Kind, list[tuple[bool, bool]]](list)
     for seed in range(rounds):
         random = np.random.default_rng(seed)
         planted, truths = plant([images[index] for index in random.permutation(len(images))[:size]], random)

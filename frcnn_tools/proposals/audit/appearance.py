@@ -31,7 +31,7 @@ def scale_needed(width: int, height: int) -> float:
 def _coverage(starts: np.ndarray, ends: np.ndarray, cells: int) -> np.ndarray:
     """The share (N, cells) of each span that falls in each cell of an axis. Spans are fractions of the axis."""
     edges = np.linspace(0, 1, cells + 1)
-    return np.diff(((edges - starts[:, None]) / (ends - starts)[:, None]).clip(0, 1), axis=1)
+    return np.asarray(np.diff(((edges - starts[:, None]) / (ends - starts)[:, None]).clip(0, 1), axis=1))
 
 
 def describe(pixels: np.ndarray, size: tuple[int, int], boxes: np.ndarray) -> np.ndarray:
@@ -42,7 +42,7 @@ def describe(pixels: np.ndarray, size: tuple[int, int], boxes: np.ndarray) -> np
     rows, columns, channels = features.shape
     weights = _coverage(y1, y2, rows)[:, :, None] * _coverage(x1, x2, columns)[:, None]
     means = weights.reshape(-1, rows * columns).astype(np.float32) @ features.reshape(-1, channels).astype(np.float32)
-    return np.sqrt(means).astype(np.float16)
+    return np.asarray(np.sqrt(means), np.float16)
 
 
 class Likeness:

@@ -50,7 +50,7 @@ def _loosened(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
 def _shapes(boxes: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """The logs (N, 2) of each box's aspect ratio and of its size against the image's."""
     width, height = sides(boxes).T
-    return np.log(np.column_stack([width / height, np.sqrt(areas(boxes) / np.prod(size))]))
+    return np.asarray(np.log(np.column_stack([width / height, np.sqrt(areas(boxes) / np.prod(size))])))
 
 
 class _ClassShapes:

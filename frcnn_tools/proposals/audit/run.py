@@ -56,7 +56,7 @@ def _accounted_for(
             left_out.append(result)
             continue
         objects += len(result.labels)
-        found += np.count_nonzero(best_match(result.labels, result.boxes[result.candidates])[0] >= SAME_OBJECT_IOU)
+        found += int((best_match(result.labels, result.boxes[result.candidates])[0] >= SAME_OBJECT_IOU).sum())
         yield result
     findings = []
     if left_out:

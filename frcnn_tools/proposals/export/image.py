@@ -24,4 +24,4 @@ class ExportedImage(NamedTuple):
 
 def whole_pixels(boxes: np.ndarray) -> np.ndarray:
     """The nearest integer boxes (N, 4)."""
-    return np.rint(boxes).astype(np.int64)
+    return np.asarray(np.rint(boxes), np.int64)
