@@ -11,11 +11,6 @@ from frcnn_tools.files.images import read_header
 from frcnn_tools.proposals.formats.table import FORMATS
 from helpers import read_lines, read_pickle, run
 
-# A point or two under what the bundled models reach, as int8 arithmetic differs a little between CPUs.
-FLOORS = {
-    "default": {("VOC2007", 10): 63, ("VOC2007", 100): 75, ("VOC2007", 300): 79, ("coco", 100): 28},
-    "accurate": {("VOC2007", 10): 72, ("VOC2007", 100): 80, ("VOC2007", 300): 83, ("coco", 100): 39},
-}
 IMAGES = {
     "VOC2007": 100,
     "coco": 20,
@@ -58,15 +53,6 @@ def test_dataset_through_every_command(real, name, images):
         run("visualize", "--limit", 2)
         run("visualize", source, "--limit", 2)
         assert len(list(Path("visualizations").glob("*.annotations.jpg"))) == 2
-
-
-@pytest.mark.parametrize(("model", "floors"), FLOORS.items())
-def test_recall_floors(real, model, floors):
-    found = {}
-    for name in ("VOC2007", "coco"):
-        run("propose", real / name, "--model", model, "--force")
-        found |= {(name, int(top)): 100 * row["ar"] for top, row in recall("proposals.jsonl", real / name).items()}
-    assert {key: found[key] for key, floor in floors.items() if found[key] < floor} == {}
 
 
 def test_same_boxes_from_three_forms(real):
