@@ -36,14 +36,18 @@ def test_recall_floors(net, shared):
     floors, found = FLOORS[net.path.stem], {}
     for name in {name for name, _ in floors}:
         roidb = load_roidb(shared / "data" / name)
-        found |= {(name, top): 100 * row["ar"] for top, row in evaluate_recall(imdb_proposals(net, roidb), roidb).items()}
+        found |= {
+            (name, top): 100 * row["ar"] for top, row in evaluate_recall(imdb_proposals(net, roidb), roidb).items()
+        }
     assert {key: found[key] for key, floor in floors.items() if found[key] < floor} == {}
 
 
 def coin_boxes(image):
     """The coins are brighter than the cloth round them."""
     relief = cv2.morphologyEx(cv2.medianBlur(image, 5), cv2.MORPH_TOPHAT, np.ones((75, 75), np.uint8))
-    stats = cv2.connectedComponentsWithStats(cv2.morphologyEx(np.uint8(relief > 45), cv2.MORPH_OPEN, np.ones((3, 3))))[2]
+    stats = cv2.connectedComponentsWithStats(cv2.morphologyEx(np.uint8(relief > 45), cv2.MORPH_OPEN, np.ones((3, 3))))[
+        2
+    ]
     return np.float32([(x, y, x + width - 1, y + height - 1) for x, y, width, height, area in stats[1:] if area > 500])
 
 

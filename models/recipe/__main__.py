@@ -52,13 +52,13 @@ def finish(
     stages = PLANS[model.plan].stages
     spec = replace(PLAIN_INPUT, short_side=model.short_side, max_side=model.max_side, max_aspect=2.2)
     graph = dense
-    if model.weights:
+    if model.blend:
         writer = GraphWriter("merge")
         photo = write_photo_share(Trunk(dense), spec, photos, kinds, writer)
-        graph = merged(dense, released_graph(model.plan, work), model.weights, photo, writer)
+        graph = merged(dense, released_graph(model.plan, work), model.blend, photo, writer)
     description = Description(
         input=spec,
-        head=MERGED_HEAD if model.weights else DENSE_HEAD,
+        head=MERGED_HEAD if model.blend else DENSE_HEAD,
         selection=Selection(pre_nms_top=model.pre_nms_top, nms=model.nms, min_size=1),
         origin=Origin(
             started_from=(f"frcnn 0.3.0's {model.plan}.onnx ({REVISION})", _DETR),

@@ -1,4 +1,6 @@
-"""Adds the starting model's queries to a dense graph. They are best at everyday objects, and know nothing else."""
+"""Adds the starting model's queries to a dense graph. They are best at large and everyday objects."""
+
+import math
 
 import onnx
 from msgspec.structs import replace
@@ -8,39 +10,39 @@ from frcnn_tools.training.export import DENSE_HEAD, declare_level
 from frcnn_tools.training.head import STRIDES
 from frcnn_tools.training.int8 import GraphWriter
 
+from .plans import Blend
 from .released import QUERY_DISTANCES, QUERY_SCORES
 
 # The queries are a level of one cell.
 MERGED_HEAD = replace(DENSE_HEAD, strides=(*STRIDES, 0))
-_QUERY_WEIGHT_ELSEWHERE = 0.3
-# The queries see an object even in a blank image. Scores count in full once the dense head's best is this much.
-_EVIDENCE = 0.09
+# Where each source is confident outside photos, and the score that both then get, which is a photo's threshold.
+_DENSE_CONFIDENT, _QUERY_CONFIDENT, _THRESHOLD = 0.09, 0.5, 0.37
+
+
+def _recalibrated(scores: str, confident: float, slope: float, writer: GraphWriter) -> str:
+    """`confident` becomes _THRESHOLD. A gentle slope lets doubtful boxes in early, and a steep one holds them back."""
+    bias = math.log(_THRESHOLD / (1 - _THRESHOLD)) - slope * math.log(confident)
+    logits = writer.node("Mul", writer.node("Log", scores), writer.constant(slope))
+    return writer.node("Sigmoid", writer.node("Add", logits, writer.constant(bias)))
 
 
 def merged(
-    dense: onnx.ModelProto, released: onnx.ModelProto, weights: tuple[float, ...], photo: str, writer: GraphWriter
+    dense: onnx.ModelProto, released: onnx.ModelProto, blend: Blend, photo: str, writer: GraphWriter
 ) -> onnx.ModelProto:
-    """A graph that MERGED_HEAD describes. `photo` names the tensor of `writer` that `write_photo_share` gave.
-
-    In a photo the queries lead, and each dense level counts by its weight. Elsewhere the dense head leads, with the
-    roots of its scores, which reach the queries' threshold at about its own.
-    """
+    """A graph that MERGED_HEAD describes. `photo` names the tensor of `writer` that `write_photo_share` gave."""
     levels, one = range(len(STRIDES)), writer.constant(1)
     rename(dense.graph, {f"scores_{level}": f"dense_{level}" for level in levels})
+    # The queries see an object even in a blank image, so scores count in full only once the dense head is confident.
     peak = writer.node("Max", *(writer.node("ReduceMax", f"dense_{level}", keepdims=0) for level in levels))
-    evidence = writer.node("Min", writer.node("Div", peak, writer.constant(_EVIDENCE)), one)
+    evidence = writer.node("Min", writer.node("Div", peak, writer.constant(_DENSE_CONFIDENT)), one)
     evidence = writer.node("Mul", evidence, evidence)
     in_photo, elsewhere = (writer.node("Mul", share, evidence) for share in (photo, writer.node("Sub", one, photo)))
 
-    def weighted(tensor: str, weight: float) -> str:
-        return writer.node("Mul", tensor, writer.constant(weight))
-
-    for level, weight in zip(levels, weights, strict=True):
-        plain = writer.node("Mul", f"dense_{level}", weighted(in_photo, weight))
-        root = writer.node("Mul", writer.node("Sqrt", f"dense_{level}"), elsewhere)
-        writer.node("Add", plain, root, output=f"scores_{level}")
-    query_weight = writer.node("Add", in_photo, weighted(elsewhere, _QUERY_WEIGHT_ELSEWHERE))
-    writer.node("Mul", QUERY_SCORES, query_weight, output=f"scores_{len(STRIDES)}")
+    sources = [*((f"dense_{level}", _DENSE_CONFIDENT) for level in levels), (QUERY_SCORES, _QUERY_CONFIDENT)]
+    for level, (scores, confident) in enumerate(sources):
+        weight = writer.node("Mul", in_photo, writer.constant(blend.photo_weights[level]))
+        other = writer.node("Mul", _recalibrated(scores, confident, blend.other_slopes[level], writer), elsewhere)
+        writer.node("Add", writer.node("Mul", scores, weight), other, output=f"scores_{level}")
     writer.node("Identity", QUERY_DISTANCES, output=f"distances_{len(STRIDES)}")
 
     # Both have the same trunk, which is kept once.

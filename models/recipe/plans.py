@@ -27,14 +27,21 @@ class Plan:
 
 
 @dataclass(frozen=True)
+class Blend:
+    """How the dense levels, and last the queries, share the proposals."""
+
+    photo_weights: tuple[float, ...]  # what their scores are multiplied by in an everyday photo
+    other_slopes: tuple[float, ...]  # how steeply their scores fall in any other picture
+
+
+@dataclass(frozen=True)
 class Model:
     plan: str
     short_side: int
     max_side: int
     pre_nms_top: int
     nms: tuple[tuple[float, float], ...]
-    # What each dense level counts for beside the queries, in a photo. None for a model of the dense head alone.
-    weights: tuple[float, ...] | None = None
+    blend: Blend | None = None  # None for a model of the dense head alone
 
 
 PLANS = {
@@ -48,11 +55,12 @@ PLANS = {
     "accurate": Plan((48, 96, 112, 112), 320, (300, 600), (320, 800), (Stage(7000, 0.014, 0.36, 0.3, 1),)),
 }
 
-_MERGED_NMS = ((0.67, 1.0), (0.83, 0.45), (0.96, 0.2))
+_MERGED_NMS = ((0.66, 1.0), (0.83, 0.42), (0.96, 0.11))
+_BLEND = Blend((0.8, 0.8, 0.6, 0.4, 1), (1.7, 1.25, 1.25, 0.8, 0.6))
 MODELS = {
     # Its long side is capped so that an image of any shape has about 50,000 pixels.
-    "fast": Model("default", 224, 270, 2500, ((0.68, 1.0), (0.9, 0.13))),
+    "fast": Model("default", 224, 270, 2000, ((0.72, 1.0), (0.95, 0.12))),
     # Sides are rounded to multiples of 32, so this short side becomes 320 px, and the long one is a little squeezed.
-    "default": Model("default", 305, 960, 3000, _MERGED_NMS, (0.8, 0.8, 0.4, 0.15)),
-    "accurate": Model("accurate", 512, 1536, 4000, _MERGED_NMS, (0.8, 0.8, 0.4, 0.15)),
+    "default": Model("default", 305, 960, 3000, _MERGED_NMS, _BLEND),
+    "accurate": Model("accurate", 512, 1536, 4000, _MERGED_NMS, _BLEND),
 }
