@@ -115,6 +115,10 @@ class Progress:
             self._last_line = timer.total_time
             say(f"{self._label}: {self.done}/{self._total} {average:.3f}s")
 
+    def advance_to(self, done: int) -> None:
+        while self.done < done:
+            self.step()
+
     def say(self, message: str) -> None:
         """A warning, clear of the bar."""
         if self._bar is not None:
@@ -141,8 +145,7 @@ def progress_of_stages(unit: str) -> Iterator[Callable[[str, int, int], None]]:
         if stage not in shown:
             stack.close()
             shown[stage], started = stack.enter_context(Progress(stage, unit, total)), reported
-        while shown[stage].done < done:
-            shown[stage].step()
+        shown[stage].advance_to(done)
         reported = time.perf_counter()
 
     with ExitStack() as stack:

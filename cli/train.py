@@ -6,7 +6,7 @@ import click
 from frcnn_tools.errors import FrcnnError, counted
 
 from .options import PATH, dataset_options, drop_bad_option, example, force_option
-from .progress import progress_of, quiet_option, report_dataset, resumable, say, show
+from .progress import Progress, quiet_option, report_dataset, resumable, say, show
 
 if TYPE_CHECKING:
     from frcnn_tools.datasets.entry import DatasetOptions
@@ -79,11 +79,11 @@ def train(
     and the exit status is then 1. Training needs PyTorch, and the model does not.
     """
     from frcnn_tools.datasets.load import load_for_training
-    from frcnn_tools.training.command import train_model
+    from frcnn_tools.training.command import PROGRESS_STEPS, train_model
 
     loaded = load_for_training(dataset, options, drop_bad)
     report_dataset(loaded)
-    with resumable(), progress_of("train", "percent") as progress:
+    with resumable(), Progress("train", "%", PROGRESS_STEPS) as bar:
         report = train_model(
             loaded,
             output,
@@ -93,7 +93,7 @@ def train(
             seed=seed,
             resume=resume,
             force=force,
-            progress=progress,
+            progress=lambda done, total: bar.advance_to(done),
         )
     spec, origin = report.description.input, report.description.origin
     assert origin

@@ -103,7 +103,7 @@ def graded_nms(
     start, batch = 0, min(_FIRST_BATCH_PER_TOP * top, _BATCH_LIMIT)
     # A pass goes on while it could still lift the next box into the top.
     while top and start < len(scores) and (going := np.flatnonzero(weights * scores[start] > cutoff)).size:
-        end = start + np.count_nonzero(scores[start : start + batch] * weights.max() > cutoff)
+        end = start + int(np.count_nonzero(scores[start : start + batch] * weights.max() > cutoff))
         members = np.flatnonzero(alive[going, :end].any(0))
         pairs = _overlapping_pairs(corners.take(members, 0), thresholds[going].min())
         places = np.ix_(going, members)

@@ -132,7 +132,7 @@ def train_model(
     if not isinstance(dataset, Dataset):
         dataset = load_for_training(dataset, DatasetOptions())
     net = None if start == "imagenet" else load_model(start, threads=1)
-    path = output_file(output, chain([net and net.path], dataset.input_files()))
+    path = output_file(output, chain([net.path] if net else [], dataset.input_files()))
     trained_on, held_out = _hold_out(dataset)
     samples = [Sample.of(entry) for entry in trained_on]
     job = digest(net and net.graph.digest, most_steps, most_seconds, seed, *map(_digest_of, samples))

@@ -29,7 +29,7 @@ class Lateral(nn.Conv2d):
         """Takes the statistics of `levels` (B, C, H, W)."""
         std, mean = torch.std_mean(levels.float(), (0, 2, 3))
         # A channel that is quiet in these few images may not be in others.
-        self.mean, self.std = mean, std + 0.3 * std.mean() + 1
+        self.mean.data, self.std.data = mean, std + 0.3 * std.mean() + 1
 
     def folded(self) -> tuple[Tensor, Tensor]:
         """The weight and bias that apply to the levels as they are."""

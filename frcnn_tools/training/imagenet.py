@@ -41,7 +41,8 @@ class _Block(nn.Module):
             self.shortcut.append(_convolution(weights, f"{name}.downsample.0", f"{name}.downsample.1", stride))
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.relu(self.residual(x) + self.shortcut(x))
+        output: Tensor = self.relu(self.residual(x) + self.shortcut(x))
+        return output
 
 
 class _ResNet(nn.Module):

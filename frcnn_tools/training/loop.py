@@ -87,7 +87,7 @@ def train(
         Muon([weight for weight in head.parameters() if weight.dim() == 4], learning_rate, _WEIGHT_DECAY),
         torch.optim.Adam([weight for weight in head.parameters() if weight.dim() < 4], betas=(0.9, 0.99)),
     )
-    parts = (head, *optimizers)
+    parts: tuple[DenseHead | torch.optim.Optimizer, ...] = (head, *optimizers)
     step, seconds = 0, 0.0
     if checkpoint.exists():
         step, seconds, states = torch.load(checkpoint, device)

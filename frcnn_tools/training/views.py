@@ -1,10 +1,10 @@
 """Random views of labelled images. Corners here are continuous. Axes: G objects, D ignored areas."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..boxes import to_continuous
 from ..datasets.entry import Entry
@@ -27,7 +27,7 @@ class View(NamedTuple):
     def blank(cls, pixels: np.ndarray) -> "View":
         return cls(pixels, np.zeros((0, 5)), np.zeros((0, 4)))
 
-    def moved(self, pixels: np.ndarray, scale: Sequence[float], shift: Sequence[float]) -> "View":
+    def moved(self, pixels: np.ndarray, scale: ArrayLike, shift: ArrayLike) -> "View":
         """Other pixels, in which a point (x, y) of this view lies at its place times `scale`, plus `shift`."""
         factors, offsets = np.tile(scale, 2), np.tile(shift, 2)
         objects = np.column_stack([self.objects[:, :4] * factors + offsets, self.objects[:, 4]])

@@ -31,7 +31,7 @@ class Mix:
         self._kind_shares = sizes / max(1, sizes.sum())
 
     def _crop(self, samples: Sequence[Sample], side: int, short_side: float, rng: np.random.Generator) -> View:
-        sample = samples[rng.integers(len(samples))]
+        sample = samples[int(rng.integers(len(samples)))]
         scale = short_side / min(sample.size)
         whole = sample.read(scale)
         view = random_crop(whole, (side, side), scale * sample.size[0] / whole.pixels.shape[1], rng)

@@ -56,7 +56,7 @@ PLANS = {
 }
 
 _MERGED_NMS = ((0.66, 1.0), (0.83, 0.42), (0.96, 0.11))
-_BLEND = Blend((0.8, 0.8, 0.6, 0.4, 1), (1.7, 1.25, 1.25, 0.8, 0.6))
+_BLEND = Blend((0.8, 0.8, 0.6, 0.4, 1), (1.2, 1.0, 1.25, 0.8, 0.6))
 MODELS = {
     # Its long side is capped so that an image of any shape has about 50,000 pixels.
     "fast": Model("default", 224, 270, 2000, ((0.72, 1.0), (0.95, 0.12))),

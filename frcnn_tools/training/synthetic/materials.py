@@ -41,7 +41,7 @@ def shaded(pixels: np.ndarray, shade: np.ndarray) -> np.ndarray:
 
 def photo_patch(photos: Sequence[np.ndarray], size: Size, most: float, rng: np.random.Generator) -> np.ndarray:
     """A part of one of the photos, at `most` that share of its sides."""
-    photo = photos[rng.integers(len(photos))]
+    photo = photos[int(rng.integers(len(photos)))]
     share = log_uniform(0.06, most, rng)
     height, width = (max(2, int(side * share)) for side in photo.shape[:2])
     top, left = rng.integers(photo.shape[0] - height + 1), rng.integers(photo.shape[1] - width + 1)

@@ -31,9 +31,9 @@ def _ground(side: int, photos: Sequence[np.ndarray], rng: np.random.Generator) -
     for _ in range(rng.integers(1, 7) if rng.random() < 0.25 else 0):
         first, second = rng.integers(-side // 4, side + side // 4, 2).tolist()
         second = first if rng.random() < 0.5 else second
-        ends = ((-9, first), (side + 9, second)) if rng.random() < 0.5 else ((first, -9), (second, side + 9))
+        start, end = ((-9, first), (side + 9, second)) if rng.random() < 0.5 else ((first, -9), (second, side + 9))
         tone = (0.6 * pixels[side // 2, side // 2] + 0.4 * colour(rng)).tolist()
-        cv2.line(pixels, *ends, tone, int(log_uniform(1, 40, rng)), cv2.LINE_AA)
+        cv2.line(pixels, start, end, tone, int(log_uniform(1, 40, rng)), cv2.LINE_AA)
     return pixels
 
 

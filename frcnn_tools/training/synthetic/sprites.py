@@ -98,7 +98,7 @@ def random_sprite(photos: Sequence[np.ndarray], rng: np.random.Generator) -> np.
     if rng.random() < 0.06:
         # Only a line drawing, or a ring.
         thickness = int(rng.integers(5, 25))
-        alpha -= cv2.erode(alpha, np.ones((thickness, thickness), np.uint8), borderValue=(0,))
+        alpha[:] = alpha - cv2.erode(alpha, np.ones((thickness, thickness), np.uint8), borderValue=(0,))
     # The surface goes on under the edge, so that resizing leaves no dark rim.
     cv2.copyTo(cv2.cvtColor(surface, cv2.COLOR_BGR2BGRA), cv2.bitwise_not(sprite[..., 3]), sprite)
     sprite[..., 3] = cv2.GaussianBlur(alpha, (0, 0), rng.uniform(1, 5)) if rng.random() < 0.25 else alpha
