@@ -21,7 +21,7 @@ from .views import Sample
 _MEASURED_STEPS = 4
 _TUNING_RATE, _FRESH_RATE = 0.008, 0.015
 # Near copies come in at weights so low that they stay under any useful threshold.
-_NMS = ((0.55, 1.0), (0.75, 0.15), (0.9, 0.03))
+_NMS = ((0.6, 1.0), (0.9, 0.16), (0.98, 0.035))
 
 
 class Fitted(NamedTuple):
