@@ -1,5 +1,6 @@
 """Fits a head to a user's images, from one of our models or from ImageNet."""
 
+import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -13,13 +14,15 @@ from ..rpn.description import Description, Origin, Selection
 from ..rpn.net import Net
 from ..rpn.trunk import STAGES, Trunk
 from .export import DENSE_HEAD, export_model, import_head
-from .framing import Crops, choose_framing
+from .framing import BATCH_SIZE, Crops, choose_framing
 from .head import DenseHead
 from .loop import Budget, as_maps, train
 from .views import Sample
 
 _MEASURED_STEPS = 4
-_TUNING_RATE, _FRESH_RATE = 0.008, 0.015
+# The highest learning rate, and for how many passes over the images it is kept.
+_TUNING, _FRESH = (0.008, 4), (0.015, 30)
+_FEW_IMAGES = 50
 # Near copies come in at weights so low that they stay under any useful threshold.
 _NMS = ((0.6, 1.0), (0.9, 0.16), (0.98, 0.035))
 
@@ -62,7 +65,12 @@ def fit(
         maps = as_maps(trunk(examples))
         head = import_head(graph, maps) if start else DenseHead(maps)
 
-    rate = _TUNING_RATE if start else _FRESH_RATE
+    def rate(step: int) -> float:
+        """It falls once the images have been seen a few times, or a long run would learn a small set by heart."""
+        passes = step * BATCH_SIZE / max(len(samples), _FEW_IMAGES)
+        highest, passes_at_highest = _TUNING if start else _FRESH
+        return highest * min(1.0, math.sqrt(passes_at_highest / passes))
+
     steps = train(head, trunk, crops, budget, rate, checkpoint, lambda step: on_share_done(step.share_done))
     most_objects = max(len(sample.objects) for sample in samples)
     description = Description(

@@ -23,8 +23,8 @@ _VIEW_SIDES = (256, 384)
 _TILE = 1024
 _LARGEST_SCALE = 2.0
 
-_SCALE_JITTER = 0.22
-_TURN_SHARE = 0.0
+_SCALE_JITTER = 0.4
+_TURN_SHARE = 0.3
 _MOST_EMPTY_SHARE = 0.15
 _CACHE_BYTES = 64 << 20
 # About as many pixels as can be decoded in a small part of the time that a view takes to learn from.

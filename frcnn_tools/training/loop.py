@@ -71,11 +71,14 @@ def train(
     trunk: Trunk,
     batches: Batches,
     budget: Budget,
-    learning_rate: float,
+    learning_rate: Callable[[int], float],
     checkpoint: Path,
     on_step: Callable[[Step], None],
 ) -> int:
-    """Trains `head` in place, and returns its steps. Keeps `checkpoint` fresh, and goes on from it if it exists."""
+    """Trains `head` in place, and returns its steps. Keeps `checkpoint` fresh, and goes on from it if it exists.
+
+    `learning_rate` is given a step's number, from 1. The loop adds the warm-up and the final decay.
+    """
 
     def prepare(step: int) -> tuple[list[Tensor], Targets]:
         views = batches(step)
@@ -84,7 +87,7 @@ def train(
     device, precision = _device_and_precision()
     head.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimizers = (
-        Muon([weight for weight in head.parameters() if weight.dim() == 4], learning_rate, _WEIGHT_DECAY),
+        Muon([weight for weight in head.parameters() if weight.dim() == 4], learning_rate(1), _WEIGHT_DECAY),
         torch.optim.Adam([weight for weight in head.parameters() if weight.dim() < 4], betas=(0.9, 0.99)),
     )
     parts: tuple[DenseHead | torch.optim.Optimizer, ...] = (head, *optimizers)
@@ -105,7 +108,7 @@ def train(
     ):
         while share_done() < 1:
             maps, targets = next(ready)
-            rate = learning_rate * min(1, (step + 1) / _WARM_UP_STEPS, (1 - share_done()) / _DECAY_SHARE)
+            rate = learning_rate(step + 1) * min(1, (step + 1) / _WARM_UP_STEPS, (1 - share_done()) / _DECAY_SHARE)
             with torch.autocast(device.type, torch.bfloat16, enabled=precision == torch.bfloat16):
                 levels = head([stage.to(device).to(precision) for stage in maps])
             loss = dense_loss(levels, Targets(*(tensor.to(device) for tensor in targets)))

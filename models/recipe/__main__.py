@@ -22,7 +22,7 @@ from frcnn_tools.training.threshold import measure_threshold
 from frcnn_tools.training.views import Sample
 
 from .heads import dense_graphs
-from .merge import MERGED_HEAD, merged
+from .merge import merged
 from .photo_share import write_photo_share
 from .photos import labelled_photos
 from .plans import MODELS, PLANS
@@ -51,14 +51,14 @@ def finish(
     model, path = MODELS[name], work / f"{name}.onnx"
     stages = PLANS[model.plan].stages
     spec = replace(PLAIN_INPUT, short_side=model.short_side, max_side=model.max_side, max_aspect=2.2)
-    graph = dense
+    spec, graph, head = replace(spec, size_multiple=model.size_multiple), dense, DENSE_HEAD
     if model.blend:
         writer = GraphWriter("merge")
         photo = write_photo_share(Trunk(dense), spec, photos, kinds, writer)
-        graph = merged(dense, released_graph(model.plan, work), model.blend, photo, writer)
+        graph, head = merged(dense, released_graph(model.plan, work), model.blend, photo, writer)
     description = Description(
         input=spec,
-        head=MERGED_HEAD if model.blend else DENSE_HEAD,
+        head=head,
         selection=Selection(pre_nms_top=model.pre_nms_top, nms=model.nms, min_size=1),
         origin=Origin(
             started_from=(f"frcnn 0.3.0's {model.plan}.onnx ({REVISION})", _DETR),

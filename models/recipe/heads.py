@@ -46,6 +46,6 @@ def dense_graphs(
         torch.manual_seed(stage.seed)
         head = head or DenseHead(maps, plan.widths)
         log = _logger(f"{name}, stage {number}")
-        train(head, trunk, mix, Budget(stage.steps), stage.learning_rate, work / f"{name}-{number}.pt", log)
+        train(head, trunk, mix, Budget(stage.steps), stage.rate_at, work / f"{name}-{number}.pt", log)
         graphs.append(export_model(trunk, head, maps))
     return graphs

@@ -14,16 +14,16 @@ from helpers import read_lines, run, write_xml
 
 
 def flagpoles(count=10, folder="poles"):
-    """Each object is the patch of ground below a white dot, which no model could guess."""
+    """Each object is a square of ground round a small white dot, which no model could guess."""
     rng = np.random.default_rng(count)
     Path(folder).mkdir()
     for index in range(count):
         image = cv2.GaussianBlur(rng.integers(0, 120, (128, 160, 3), np.uint8), (0, 0), 2)
-        spots = np.add(rng.integers(0, 20, (4, 2)), [(25, 10), (105, 10), (25, 75), (105, 75)]).tolist()
+        spots = np.add(rng.integers(0, 20, (4, 2)), [(25, 20), (105, 20), (25, 80), (105, 80)]).tolist()
         for spot in spots:
             cv2.circle(image, spot, 3, (255, 255, 255), -1)
         cv2.imwrite(f"{folder}/{index}.png", image)
-        write_xml(f"{folder}/{index}.xml", [("flag", x - 5, y - 3, x + 7, y + 22) for x, y in spots], (160, 128))
+        write_xml(f"{folder}/{index}.xml", [("flag", x - 12, y - 12, x + 14, y + 14) for x, y in spots], (160, 128))
     return folder
 
 
@@ -49,7 +49,7 @@ def test_ten_images_teach_it_objects_that_it_could_not_guess(torch):
 
     # It keeps its scale on an image of nine times the size, which takes several tiles.
     boxes, scores = im_proposals(load_model("mine.onnx"), np.tile(cv2.imread("new/0.png"), (3, 9, 1)))
-    assert np.median(boxes[:50, 2:] - boxes[:50, :2] + 1, 0) == pytest.approx([13, 26], abs=3)
+    assert np.median(boxes[:50, 2:] - boxes[:50, :2] + 1, 0) == pytest.approx([27, 27], abs=3)
     assert (scores >= description["threshold"]).sum() == pytest.approx(27 * confident[0], rel=0.35)
 
 
@@ -84,7 +84,7 @@ def test_an_interrupted_run_goes_on_to_the_same_bytes(torch, always_better, monk
 
 
 def test_a_worse_result_is_not_written(torch, monkeypatch, photos):
-    monkeypatch.setattr("frcnn_tools.training.fitting._TUNING_RATE", 20)
+    monkeypatch.setattr("frcnn_tools.training.fitting._TUNING", (20, 4))
     Path("photos").mkdir()
     for name in "ab":
         shutil.copy(photos[0], f"photos/{name}.png")
