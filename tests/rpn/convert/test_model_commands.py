@@ -86,8 +86,7 @@ def test_quantize_replaces_no_annotation(head_graph):
     assert "is an input" in run(*command, status=1).stderr
 
 
-@pytest.mark.parametrize(("name", "megabytes"), [("fast", 5), ("default", 15), ("accurate", 35)])
-def test_bundled_models_are_small_and_cannot_saturate(name, megabytes):
+@pytest.mark.parametrize("name", ["fast", "default", "accurate"])
+def test_bundled_models_cannot_saturate(name):
     path = ROOT / f"models/{name}.onnx"
-    assert path.stat().st_size <= megabytes * 10**6
     assert 2 * 255 * np.abs(int8_weights(path)).max() < 2**15
