@@ -87,7 +87,8 @@ def test_help_imports_nothing_heavy():
 
 
 def test_the_wheel_runs_by_itself(data):
-    shutil.copytree(ROOT, "source", ignore=shutil.ignore_patterns(".*", "build", "runs", "demo", "*.egg-info"))
+    outputs = shutil.ignore_patterns(".*", "build", "runs", "demo", "*.egg-info")
+    shutil.copytree(ROOT, "source", ignore=lambda folder, names: outputs(folder, names) if Path(folder) == ROOT else ())
     subprocess.run([sys.executable, "-m", "build", "--wheel", "-o", "dist", "source"], check=True)
     with zipfile.ZipFile(next(Path("dist").iterdir())) as wheel:
         assert {name.split("/")[0] for name in wheel.namelist() if "dist-info" not in name} == {

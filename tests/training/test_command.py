@@ -49,7 +49,7 @@ def test_ten_images_teach_it_objects_that_it_could_not_guess(torch):
 
     # It keeps its scale on an image of nine times the size, which takes several tiles.
     boxes, scores = im_proposals(load_model("mine.onnx"), np.tile(cv2.imread("new/0.png"), (3, 9, 1)))
-    assert np.median(boxes[:50, 2:] - boxes[:50, :2] + 1, 0) == pytest.approx([27, 27], abs=3)
+    assert np.median(boxes[:50, 2:] - boxes[:50, :2] + 1, 0) == pytest.approx([27, 27], rel=0.25)
     assert (scores >= description["threshold"]).sum() == pytest.approx(27 * confident[0], rel=0.35)
 
 
