@@ -17,7 +17,9 @@ from frcnn_tools import Dataset, Entry, Suspect, box_iou, load_model, load_roidb
 from frcnn_tools.boxes import sides
 from frcnn_tools.proposals.audit.evidence import Evidence, gather_evidence
 from frcnn_tools.proposals.audit.ranking import rank_suspects
+from frcnn_tools.proposals.audit.run import AUDIT_MODEL
 from frcnn_tools.proposals.audit.suspect import Kind
+from frcnn_tools.proposals.audit.zoom import zoomed_if_it_helps
 from frcnn_tools.runs.parallel import ordered_map
 
 FAULTY_SHARE, REVIEWED_SHARE = 0.1, 0.2
@@ -80,13 +82,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.audit", description=__doc__)
     parser.add_argument("dataset", type=Path)
     parser.add_argument("--split")
-    parser.add_argument("--model", default="default")
+    parser.add_argument("--model", default=AUDIT_MODEL)
     parser.add_argument("--images", type=int, default=500, help="use this many, from the start")
     parser.add_argument("--sizes", type=int, nargs="+", help="audit this many at a time  [default: all]")
     parser.add_argument("--faults", type=int, default=200, help="plant about this many of each kind, over all rounds")
     options = parser.parse_args()
-    dataset, net = load_roidb(options.dataset, split=options.split), load_model(options.model, threads=1)
-    images = list(ordered_map(lambda entry: gather_evidence(0, entry, net), dataset.plain[: options.images]))
+    dataset = load_roidb(options.dataset, split=options.split)
+    entries = dataset.plain[: options.images]
+    net = zoomed_if_it_helps(load_model(options.model, threads=1), entries)
+    images = list(ordered_map(lambda entry: gather_evidence(0, entry, net), entries))
     print("| images | fault | planted | among the top fifth | and boxed |\n" + "|---" * 5 + "|")
     for size in options.sizes or [len(images)]:
         for kind, found in measure(images, dataset, size, math.ceil(options.faults / (FAULTY_SHARE * size))).items():

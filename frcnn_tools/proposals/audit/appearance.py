@@ -1,6 +1,6 @@
 """How boxes look to the default model's trunk, and whether they look like the objects that a dataset labels.
 
-Axes: N boxes, D channels of the trunk's last map.
+Axes: N boxes, D channels of the trunk's maps at strides 8 and 16.
 """
 
 from functools import cache
@@ -34,15 +34,20 @@ def _coverage(starts: np.ndarray, ends: np.ndarray, cells: int) -> np.ndarray:
     return np.asarray(np.diff(((edges - starts[:, None]) / (ends - starts)[:, None]).clip(0, 1), axis=1))
 
 
-def describe(pixels: np.ndarray, size: tuple[int, int], boxes: np.ndarray) -> np.ndarray:
-    """The looks (N, D) of boxes (N, 4) in an image whose full `size` is (width, height): the map's mean in each."""
-    width, height = (max(1, round(side * scale_needed(*size) / _SIDE_MULTIPLE)) * _SIDE_MULTIPLE for side in size)
-    features = _trunk()([resize_smoothly(pixels, (width, height))])[-1][0]
-    x1, y1, x2, y2 = (to_continuous(boxes) / (*size, *size)).T
+def _means(features: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    """The mean (N, C) of a map (H, W, C) within corners (N, 4), which are fractions of its sides."""
     rows, columns, channels = features.shape
+    x1, y1, x2, y2 = corners.T
     weights = _coverage(y1, y2, rows)[:, :, None] * _coverage(x1, x2, columns)[:, None]
     means = weights.reshape(-1, rows * columns).astype(np.float32) @ features.reshape(-1, channels).astype(np.float32)
-    return np.asarray(np.sqrt(means), np.float16)
+    return np.asarray(means)
+
+
+def describe(pixels: np.ndarray, size: tuple[int, int], boxes: np.ndarray) -> np.ndarray:
+    """The looks (N, D) of boxes (N, 4) in an image whose full `size` is (width, height): the maps' means in each."""
+    width, height = (max(1, round(side * scale_needed(*size) / _SIDE_MULTIPLE)) * _SIDE_MULTIPLE for side in size)
+    maps, corners = _trunk()([resize_smoothly(pixels, (width, height))])[1:], to_continuous(boxes) / (*size, *size)
+    return np.asarray(np.sqrt(np.hstack([_means(features[0], corners) for features in maps])), np.float16)
 
 
 class Likeness:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...boxes import clip, to_continuous
+from ...boxes import best_match, clip, to_continuous
 from ...datasets.entry import Entry
 from ...files.images import read_reduced
 from ...rpn.nms import nms
@@ -46,6 +46,11 @@ class Evidence:
     def hard(self) -> np.ndarray:
         """(G,)"""
         return np.asarray(self.entry.hard[self.entry.classes > 0])
+
+    @property
+    def objects_found(self) -> int:
+        """How many labels have a candidate."""
+        return int((best_match(self.labels, self.boxes[self.candidates])[0] >= SAME_OBJECT_IOU).sum())
 
 
 def _scale_needed(source: Proposer | ProposalRecord, width: int, height: int) -> float:

@@ -16,7 +16,7 @@ from ...rpn.scores import sigmoid
 _FAULTY_SHARE = 0.1
 _RIDGE = 1.0
 _LEAST_SPREAD = 0.1
-_ROUNDS = 3
+_ROUNDS = 6
 
 
 def logit(scores: np.ndarray) -> np.ndarray:

@@ -5,7 +5,6 @@ from contextlib import closing
 
 import numpy as np
 
-from ...boxes import best_match
 from ...datasets.entry import Dataset, Entry
 from ...datasets.findings import Finding
 from ...errors import FrcnnError, ImageError, SettingError, counted, listed
@@ -15,18 +14,24 @@ from ...rpn.proposer import Proposer
 from ...runs.parallel import ordered_map
 from ..join import join_proposals, require_same_sizes
 from ..record import ProposalRecord
-from .evidence import SAME_OBJECT_IOU, Evidence, gather_evidence
+from .evidence import Evidence, gather_evidence
 from .ranking import rank_suspects
 from .suspect import Suspect
+from .zoom import zoomed_if_it_helps
 
+# The ranking is only as good as the proposals.
+AUDIT_MODEL = "accurate"
 _LEAST_USEFUL_RECALL = 0.6
 _Source = Proposer | ProposalRecord | None
 
 
-def _sources(dataset: Dataset, net: Proposer | None, proposals: StrPath | None) -> Sequence[_Source]:
+def _sources(
+    dataset: Dataset, net: Proposer | None, proposals: StrPath | None, workers: int | None
+) -> Sequence[_Source]:
     """Where each plain entry's boxes come from."""
     if proposals is None:
-        return [(net or load_model(threads=1)).single_threaded()] * len(dataset.plain)
+        net = (net or load_model(AUDIT_MODEL, threads=1)).single_threaded()
+        return [zoomed_if_it_helps(net, dataset.plain, workers)] * len(dataset.plain)
     if net is not None:
         raise SettingError("an audit takes its boxes from a model or from a proposals file; give only one")
     records = join_proposals(proposals, dataset)
@@ -56,7 +61,7 @@ def _accounted_for(
             left_out.append(result)
             continue
         objects += len(result.labels)
-        found += int((best_match(result.labels, result.boxes[result.candidates])[0] >= SAME_OBJECT_IOU).sum())
+        found += result.objects_found
         yield result
     findings = []
     if left_out:
@@ -80,12 +85,13 @@ def audit_dataset(
 ) -> list[Suspect]:
     """Likely unlabelled objects and loose boxes, likeliest first. Entries with errors are passed over.
 
-    The boxes come from the `proposals` file, from `net`, or else from the default model. What limits the audit is added
-    to `dataset.findings`.
+    The boxes come from the `proposals` file, from `net`, or else from the accurate model. What limits the audit is
+    added to `dataset.findings`.
     """
     if not isinstance(dataset, Dataset):
         raise FrcnnError(f"audit_dataset takes a dataset from load_roidb, not a {type(dataset).__name__}")
-    tasks = [task for task in zip(dataset.plain, _sources(dataset, net, proposals), strict=True) if not task[0].errors]
+    sources = _sources(dataset, net, proposals, workers)
+    tasks = [task for task in zip(dataset.plain, sources, strict=True) if not task[0].errors]
     # The ranking learns from the first images, and a sorted folder may start with a single scene.
     shuffled = (tasks[index] for index in np.random.default_rng(0).permutation(len(tasks)))
     with closing(ordered_map(_gather, enumerate(shuffled), workers)) as results:

@@ -6,6 +6,7 @@ Axes: C candidates, G labels.
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from ...boxes import areas, best_match, blocks, iou, sides
 from .appearance import Likeness
@@ -27,6 +28,13 @@ def _overlaps(boxes: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.nda
     overlaps, own, theirs = iou(boxes, others), areas(boxes)[:, None], areas(others)
     shared = overlaps / (1 + overlaps) * (own + theirs)
     return overlaps, shared / own, shared / theirs
+
+
+def _resemblances(boxes: np.ndarray, others: np.ndarray, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+    """For each pair (N, M), from 0 to 1: how alike their sides are, and the same if they also lie near each other."""
+    shapes = cdist(np.log(sides(boxes)), np.log(sides(others)), "sqeuclidean")
+    places = cdist(*((each[:, :2] + each[:, 2:]) / 2 / size for each in (boxes, others)), "sqeuclidean")
+    return np.exp(-4 * shapes), np.exp(-4 * shapes - 20 * places)
 
 
 def _roles(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
@@ -53,8 +61,10 @@ def _among_proposals(evidence: Evidence) -> dict[str, np.ndarray]:
     boxes, scores = evidence.boxes[evidence.candidates], evidence.scores[evidence.candidates]
     overlaps, inside, holds = _overlaps(boxes, boxes)
     better = np.tri(len(boxes), k=-1)
+    with_all = iou(boxes, evidence.boxes)
     # Less the candidate's own vote.
-    votes = iou(boxes, evidence.boxes) ** 4 @ evidence.scores - scores
+    votes = with_all**4 @ evidence.scores - scores
+    rivals = with_all * (with_all < _COPY_IOU)
     width, height = sides(boxes).T
     log_size = np.log(width * height / np.prod(evidence.size)) / 2
     margins = np.concatenate([boxes[:, :2], evidence.size - boxes[:, 2:] - 1], 1)
@@ -67,6 +77,8 @@ def _among_proposals(evidence: Evidence) -> dict[str, np.ndarray]:
         "group of better ones": (holds * better * scores).max(1, initial=0),
         "overlaps a better one": (overlaps * better).max(1, initial=0),
         "agreement": np.log(votes / (scores + 1e-3) + 0.01),
+        "rivals": np.log(rivals**2 @ evidence.scores + 0.01),
+        "best rival": (rivals * evidence.scores).max(1, initial=0),
         "size": log_size,
         "size squared": (log_size + 2) ** 2,
         "slenderness": np.abs(np.log(width / height)),
@@ -77,12 +89,11 @@ def _among_proposals(evidence: Evidence) -> dict[str, np.ndarray]:
 def _among_labels(evidence: Evidence, owners: np.ndarray) -> dict[str, np.ndarray]:
     """Each candidate's own label is left out, as if it had been deleted."""
     boxes, labels = evidence.boxes[evidence.candidates], evidence.labels
-    closest = np.zeros((4, len(boxes)))
+    closest = np.zeros((5, len(boxes)))
     for rows in blocks(len(boxes), len(labels)):
-        ratios = areas(boxes[rows])[:, None] / areas(labels)
-        pairs = np.stack([*_overlaps(boxes[rows], labels), np.minimum(ratios, 1 / ratios)])
+        pairs = np.stack([*_overlaps(boxes[rows], labels), *_resemblances(boxes[rows], labels, evidence.size)])
         closest[:, rows] = (pairs * (owners[rows, None] != np.arange(len(labels)))).max(2, initial=0)
-    overlap, inside, holds, same_size = closest
+    overlap, inside, holds, same_shape, same_shape_nearby = closest
     others = len(labels) - (owners >= 0)
     return {
         "overlaps a label": overlap,
@@ -90,7 +101,8 @@ def _among_labels(evidence: Evidence, owners: np.ndarray) -> dict[str, np.ndarra
         "inside a label": inside,
         "wholly inside a label": inside**4,
         "holds a label": holds,
-        "size of a label": same_size,
+        "shape of a label": same_shape,
+        "shape of a nearby label": same_shape_nearby,
         "no other label": others == 0,
         "other labels": np.log1p(others),
     }
@@ -128,12 +140,15 @@ class UnlabelledObjects:
         directions = self._likeness.directions(evidence.looks)
         # Scaled to a spread of about 1, like the other features.
         features["likeness"] = 4 * self._likeness(directions, evidence.number)
-        neighbours = (directions @ directions[owners >= 0].T) * (owners[:, None] != owners[owners >= 0])
-        features["like a labelled neighbour"] = 3 * neighbours.max(1, initial=0)
+        shown = owners >= 0
+        neighbours = owners[:, None] != owners[shown]
+        features["like a labelled neighbour"] = 3 * (directions @ directions[shown].T * neighbours).max(1, initial=0)
+        # Where the labelled objects get low scores, an overlooked one does too.
+        features["neighbours' logit"] = neighbours @ features["logit"][shown] / (neighbours.sum(1) + 1)
         cared_for = _overlaps(boxes, evidence.entry.dontcare)[1].sum(1) <= 0.5
         rows = np.flatnonzero(np.isin(owners, np.flatnonzero(~evidence.hard)) | (free & cared_for))
         guess = features["logit"] - 2 * features["inside a label"]
-        return Cases(guess[rows], np.column_stack([*features.values()])[rows], owners[rows] >= 0), boxes[rows]
+        return Cases(guess[rows], np.column_stack([*features.values()])[rows], shown[rows]), boxes[rows]
 
     def suspects(self, evidence: Evidence) -> Iterator[Suspect]:
         cases, boxes = self._cases(evidence)

@@ -72,9 +72,9 @@ def test_faults_rank_above_more_confident_things_of_no_class(truth):
     assert loose["class"] == "disc" and box_iou([loose["labelled"]], [loose["corners"]]) == pytest.approx(0.5, abs=0.02)
 
 
-@pytest.mark.parametrize("model", [None, "accurate"])
+@pytest.mark.parametrize("model", [None, "default"])
 def test_a_model_finds_the_faults(truth, model):
-    found = drawn(audit(proposals=None, model=model).suspects[:4])
+    found = drawn(audit(proposals=None, model=model).suspects[:2])
     assert all(box_iou([box], [found[key]]) > 0.7 for key, box in truth.items())
 
 
