@@ -67,7 +67,7 @@ def _report_lines(report: "CheckReport") -> Iterator[str]:
     "--model",
     metavar="NAME|FILE",
     shell_complete=complete_model,
-    help="The model for --audit.  [default: the default model]",
+    help="The model for --audit.  [default: accurate]",
 )
 @preset_option
 @proposals_option

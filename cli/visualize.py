@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     help="Hide proposals, or suspects, with lower scores.",
 )
 @click.option("--audit", is_flag=True, help="Show a dataset's likely unlabelled objects and loose boxes.")
-@click.option("--model", metavar="NAME|FILE", help="The model for --audit.  [default: the default model]")
+@click.option("--model", metavar="NAME|FILE", help="The model for --audit.  [default: accurate]")
 @click.option("--proposals", type=PATH, metavar="FILE", help="Proposals for --audit, in place of a model.")
 @click.option("--open", "open_page", is_flag=True, help="Open the gallery in a browser.")
 @dataset_options
