@@ -1,7 +1,7 @@
 """What the groups of rows share: the size of the run, and inputs that are made once."""
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +9,12 @@ from pathlib import Path
 from .measure import FRCNN, Result, call, cli, in_turns
 
 SIZES = ("full", "standard", "tiny")
+
+
+def _read_into_cache(files: Iterable[Path]) -> None:
+    """Otherwise whoever goes first waits for the disk, and the others do not."""
+    for file in files:
+        file.read_bytes()
 
 
 @dataclass
@@ -36,6 +42,7 @@ class Suite:
             raise SystemExit(f"{self.voc} has {len(self.photos):,} images, and this row needs {count:,}")
         path = self.work / f"{count}.txt"
         path.write_text("\n".join(map(str, self.photos[:count])))
+        _read_into_cache(self.photos[:count])
         return path
 
     def labelled_folder(self, count: int) -> Path:
@@ -46,13 +53,15 @@ class Suite:
             for photo in self.photos[:count]:
                 for file in (photo, photo.parents[1] / "Annotations" / f"{photo.stem}.xml"):
                     shutil.copyfile(file, folder / file.name)
+        _read_into_cache(folder.iterdir())
         return folder
 
     def confident_proposals(self, count: int) -> Path:
         """For `labelled_folder`."""
-        path = self.work / f"confident-{count}.jsonl"
+        folder, path = self.labelled_folder(count), self.work / f"confident-{count}.jsonl"
         if not path.exists():
-            call("inputs.confident_proposals", self.labelled_folder(count), path)
+            call("inputs.confident_proposals", folder, path)
+        _read_into_cache([path])
         return path
 
     def large_photos(self, kind: str, count: int) -> Path:

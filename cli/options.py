@@ -117,7 +117,7 @@ format_option = click.option(
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 workers_option = click.option(
-    "--workers", type=click.IntRange(1, 1024), metavar="N", help="Threads.  [default: the usable CPUs]"
+    "--workers", type=click.IntRange(1, 1024), metavar="N", help="Parallel workers.  [default: the usable CPUs]"
 )
 proposals_option = click.option("--proposals", type=PATH, metavar="FILE", help="Proposals to merge in, in any format.")
 drop_bad_option = click.option(

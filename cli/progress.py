@@ -88,6 +88,8 @@ class Progress:
         if sys.stderr.isatty() and not _is_quiet():
             from tqdm import tqdm
 
+            # Its watchdog is a thread, and `forked_map` makes no copies of a process that has one.
+            tqdm.monitor_interval = 0
             self._bar = tqdm(desc=label, total=total, initial=done, unit=unit, leave=False, dynamic_ncols=True)
 
     def __enter__(self) -> "Progress":

@@ -15,8 +15,10 @@ from .written import Record, encode_record, read_record, record_path, stamp, sti
 
 def _refuse_clashes(folder: Path, names: Iterable[str], earlier: Record) -> None:
     new = set(names) - {name for name, _ in earlier}
-    subfolders = {parent for name in set(map(os.path.dirname, new)) for parent in (Path(name), *Path(name).parents)}
-    in_the_way = [name for name in new if os.path.lexists(os.path.join(folder, name))]
+    homes = {name.rpartition("/")[0] for name in new}
+    subfolders = {parent for home in homes for parent in (Path(home), *Path(home).parents)}
+    there = {home for home in homes if (folder / home).is_dir()}
+    in_the_way = [name for name in new if name.rpartition("/")[0] in there and os.path.lexists(f"{folder}/{name}")]
     in_the_way += [str(name) for name in subfolders if os.path.lexists(folder / name) and not (folder / name).is_dir()]
     if in_the_way:
         raise FrcnnError(
@@ -34,22 +36,28 @@ def _files_below(folder: str, prefix: str = "") -> Iterator[str]:
                 yield prefix + item.name
 
 
+def _move_into(source: StrPath, target: StrPath) -> None:
+    """Subfolders first, so that a page or an index appears after the files that it names. A new one moves whole."""
+    for item in sorted(os.scandir(source), key=lambda item: (not item.is_dir(), item.name)):
+        place = f"{target}/{item.name}"
+        if item.is_dir() and os.path.isdir(place):
+            _move_into(item.path, place)
+        elif not item.is_dir() or any(_files_below(item.path)):
+            os.replace(item.path, place)
+
+
 def _publish(staging: Path, folder: Path, kind: str, earlier: Record) -> None:
     def save(record: Record) -> None:
         with whole_file(record_path(folder, kind)) as file:
             file.write(encode_record(record))
 
-    # Deepest first, so that a page or an index appears after the files that it names.
-    names = sorted(_files_below(str(staging)), key=lambda name: (-name.count("/"), name))
+    names = list(_files_below(str(staging)))
     _refuse_clashes(folder, names, earlier)
-    new: Record = {(name, stamp(os.path.join(staging, name))) for name in names}
+    new: Record = {(name, stamp(f"{staging}/{name}")) for name in names}
     stale = {name for name, _ in earlier}.difference(names)
     # In this order, a kill at any point leaves every file accounted for.
     save(earlier | new)
-    for subfolder in set(map(os.path.dirname, names)):
-        (folder / subfolder).mkdir(parents=True, exist_ok=True)
-    for name in names:
-        os.replace(os.path.join(staging, name), os.path.join(folder, name))
+    _move_into(staging, folder)
     for name in stale:
         (folder / name).unlink(missing_ok=True)
     for emptied in sorted({parent for name in stale for parent in Path(name).parents[:-1]}, reverse=True):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from importlib import import_module
 from typing import IO, NamedTuple
 
-from PIL import Image, TiffImagePlugin
+from PIL import Image
 from PIL.ExifTags import Base as Tag
 
 from .. import limits
@@ -15,6 +15,8 @@ from .pixels import DEEP_MODES
 
 # Called directly, because `Image.open` has a lower pixel limit of its own that only a global can raise.
 _PILLOW_FORMATS = ("Jpeg", "Png", "Bmp", "Gif", "Ppm", "WebP", "Avif", "Jpeg2K")
+# Pillow's own list is in a module that is slow to import.
+_TIFF_STARTS = (b"II*\0", b"II\0*", b"II+\0", b"MM\0*", b"MM*\0", b"MM\0+")
 _HEIC_BRANDS = (b"heic", b"heix", b"hevc", b"heim", b"heis", b"mif1", b"msf1")
 _PNG_DEPTH_OFFSET = 24
 PILLOW_ERRORS = (SyntaxError, OSError, ValueError, EOFError, RuntimeError, struct.error, Image.DecompressionBombError)
@@ -38,7 +40,7 @@ class Header(NamedTuple):
 
 
 def _parsers(start: bytes, path: StrPath) -> Iterator[Callable[[IO[bytes]], Image.Image]]:
-    for name in _PILLOW_FORMATS:
+    for name in ("Tiff",) if start.startswith(_TIFF_STARTS) else _PILLOW_FORMATS:
         yield getattr(import_module(f"PIL.{name}ImagePlugin"), f"{name}ImageFile")
     if start[4:8] == b"ftyp" and start[8:12] in _HEIC_BRANDS:
         try:
@@ -50,9 +52,7 @@ def _parsers(start: bytes, path: StrPath) -> Iterator[Callable[[IO[bytes]], Imag
 
 def open_with_pillow(file: IO[bytes], path: StrPath) -> Image.Image:
     file.seek(0)
-    start = file.read(12)
-    is_tiff = start.startswith(tuple(TiffImagePlugin.PREFIXES))
-    for parser in [TiffImagePlugin.TiffImageFile] if is_tiff else _parsers(start, path):
+    for parser in _parsers(file.read(12), path):
         file.seek(0)
         try:
             return parser(file)
@@ -103,7 +103,7 @@ def _tiff_header(file: IO[bytes]) -> Header:
 
 
 def parse_header(file: IO[bytes], path: StrPath, ignore_exif: bool) -> Header:
-    is_tiff = file.read(4).startswith(tuple(TiffImagePlugin.PREFIXES))
+    is_tiff = file.read(4) in _TIFF_STARTS
     file.seek(0)
     try:
         header = _tiff_header(file) if is_tiff else _pillow_header(file, path, ignore_exif)

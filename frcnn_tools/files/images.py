@@ -68,16 +68,19 @@ def _decode(data: bytes, path: StrPath, header: Header, scale_needed: ScaleNeede
     return _decode_with_opencv(data, header)
 
 
+def _pixels_of(data: bytes, path: StrPath, header: Header, scale_needed: ScaleNeeded) -> np.ndarray:
+    try:
+        return _upright(_decode(data, path, header, scale_needed), header.orientation)
+    except (cv2.error, zlib.error, *PILLOW_ERRORS):
+        raise ImageError(f"{path}: cannot be decoded: the {header.format} data is truncated or damaged") from None
+
+
 def decode_reduced(
     data: bytes, path: StrPath, ignore_exif: bool, scale_needed: ScaleNeeded
 ) -> tuple[np.ndarray, Header]:
     """`read_reduced` for a file's bytes. `path` is for messages."""
     header = parse_header(io.BytesIO(data), path, ignore_exif)
-    try:
-        pixels = _decode(data, path, header, scale_needed)
-    except (cv2.error, zlib.error, *PILLOW_ERRORS):
-        raise ImageError(f"{path}: cannot be decoded: the {header.format} data is truncated or damaged") from None
-    return _upright(pixels, header.orientation), header
+    return _pixels_of(data, path, header, scale_needed), header
 
 
 def read_image_bytes(path: StrPath) -> bytes:
@@ -100,9 +103,9 @@ def read_image(path: StrPath, ignore_exif: bool = False) -> np.ndarray:
 def verify_image(path: StrPath) -> None:
     """Raises ImageError where `read_image` would, in less time."""
     data = read_image_bytes(path)
+    header = parse_header(io.BytesIO(data), path, True)
     # At an eighth, most of a progressive JPEG's scans would be skipped.
-    scale = 1 / 4 if parse_header(io.BytesIO(data), path, True).progressive else 1 / 8
-    decode_reduced(data, path, True, lambda width, height: scale)
+    _pixels_of(data, path, header, lambda width, height: 1 / 4 if header.progressive else 1 / 8)
 
 
 def original_scale(width: int, height: int, short_side: int, max_side: int) -> float:

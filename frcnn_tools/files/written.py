@@ -3,9 +3,10 @@
 import json
 import os
 import re
-import zlib
 from collections.abc import Iterable
 from pathlib import Path
+
+from zlib_ng.zlib_ng import crc32
 
 RECORD_SUFFIX = ".written"
 _PICTURES, _STAMPED_BYTES = (".jpg", ".jpeg", ".png"), 1 << 14
@@ -25,7 +26,7 @@ def stamp(path: str | Path) -> str:
     with open(path, "rb", buffering=0) as file:
         # A label can be corrected without a change of length; a picture cannot, so its start will do.
         content = file.read(_STAMPED_BYTES) if os.fspath(path).lower().endswith(_PICTURES) else file.read()
-        return f"{os.fstat(file.fileno()).st_size} {zlib.crc32(content):x}"
+        return f"{os.fstat(file.fileno()).st_size} {crc32(content):x}"
 
 
 def encode_record(record: Record) -> bytes:

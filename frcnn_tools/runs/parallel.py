@@ -1,6 +1,6 @@
 """Runs a function over items, in order, on threads or on a Dask cluster.
 
-Threads are enough: decoding, resizing, inference and writing all release the GIL.
+Threads suit decoding, resizing, inference and writing, which all release the GIL.
 """
 
 from collections import deque

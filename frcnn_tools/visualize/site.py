@@ -8,6 +8,7 @@ import base64
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from functools import partial
 from importlib import resources
 from itertools import chain, count
@@ -20,7 +21,7 @@ import numpy as np
 from ..errors import FrcnnError, counted
 from ..files.folders import new_folder
 from ..files.paths import StrPath
-from ..runs.parallel import ordered_map
+from ..runs.forks import forked_map
 from .draw import LABEL_HEIGHT, draw_marks
 from .lettering import LONGEST_LABEL, lacks_font
 from .marks import DEFAULT_DRAWN, FAINT_BELOW, LAYERS, proposal_marks
@@ -134,16 +135,16 @@ def _write_section(
     draws_proposals = section.recall is None or view.top is not None
     view = view._replace(top=view.top or DEFAULT_DRAWN) if draws_proposals else view
     layers, most, has_scores, no_font = set[str](), section.most_proposals, False, False
-    written = ordered_map(partial(_write_scene, str(folder), view, draws_proposals), tasks, workers, in_bursts=True)
-    for scene, drawn in zip(section.scenes, written, strict=True):
-        layers |= drawn.layers
-        most = max(most, drawn.proposals)
-        has_scores |= drawn.has_scores
-        no_font |= drawn.lacks_font
-        if drawn.problem:
-            scene.caption, scene.level = "not drawn", "error"
-            section.problems.append(drawn.problem)
-        on_scene()
+    with closing(forked_map(partial(_write_scene, str(folder), view, draws_proposals), tasks, workers)) as written:
+        for scene, drawn in zip(section.scenes, written, strict=True):
+            layers |= drawn.layers
+            most = max(most, drawn.proposals)
+            has_scores |= drawn.has_scores
+            no_font |= drawn.lacks_font
+            if drawn.problem:
+                scene.caption, scene.level = "not drawn", "error"
+                section.problems.append(drawn.problem)
+            on_scene()
     notes = list(section.notes)
     if section.problems:
         notes.insert(0, note_of(f"{counted(len(section.problems), 'image')} not drawn", "error", section.problems))

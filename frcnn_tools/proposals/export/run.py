@@ -18,7 +18,7 @@ from ...files.outputs import output_folder
 from ...files.paths import StrPath
 from ...files.written import read_record, still_ours
 from ...runs.fingerprints import has_changed
-from ...runs.parallel import ordered_map
+from ...runs.forks import forked_map
 from ..formats.table import read_proposals
 from ..record import ProposalRecord
 from .defaults import DEFAULT_LABEL
@@ -184,9 +184,9 @@ def export_proposals(
     with new_folder(folder, _KIND, force, chain([proposals], originals, sources.files)) as staging:
         (staging / chosen.images).mkdir()
         store = partial(_store, chosen, str(staging / chosen.images), min_score, top)
-        tasks = zip(sources.records, distinct_names(originals), strict=True)
+        tasks = list(zip(sources.records, distinct_names(originals), strict=True))
         # Closed first, so that no worker is still writing when a failed export is cleared away.
-        with closing(ordered_map(store, tasks, workers, in_bursts=True)) as results:
+        with closing(forked_map(store, tasks, workers)) as results:
             exported = _counted_images(results, summary, lambda done: progress and progress(done, len(originals)))
             chosen.write(exported, " ".join(label.split()), staging)
         if not summary.images:

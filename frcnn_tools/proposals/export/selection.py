@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...boxes import clip, to_continuous
+from ...boxes import clip, iou, to_continuous
 from ...errors import FrcnnError
 from ...rpn.nms import nms
 from ...rpn.scores import scores_by_rank
@@ -10,6 +10,7 @@ from ..record import ProposalRecord, load_validated
 from .defaults import DEFAULT_MIN_SCORE, DEFAULT_UNSCORED_TOP
 
 NEAR_COPY_IOU = 0.5
+_FEW = 64
 
 
 def own_threshold(record: ProposalRecord) -> float:
@@ -20,6 +21,12 @@ def own_threshold(record: ProposalRecord) -> float:
     if not isinstance(threshold, int | float):
         raise FrcnnError(f"{record.image}: its proposals have the threshold {threshold!r}, which is not a number")
     return threshold
+
+
+def _plainly_apart(boxes: np.ndarray) -> bool:
+    """Most images have a few confident boxes (N, 4) and no near copy, and are spared the cost of starting NMS."""
+    count = len(boxes)
+    return count < 2 or (count <= _FEW and np.count_nonzero(iou(boxes, boxes) > 0.99 * NEAR_COPY_IOU) == count)
 
 
 def select_boxes(
@@ -34,9 +41,9 @@ def select_boxes(
             min_score = own_threshold(record)
     if scores is None:
         scores = scores_by_rank(len(boxes))
-    chosen = np.arange(len(scores)) if min_score is None else np.flatnonzero(scores >= min_score)
-    boxes, scores = boxes[chosen], scores[chosen]
+    confident = len(scores) if min_score is None else np.count_nonzero(scores >= min_score)
+    boxes, scores = boxes[:confident], scores[:confident]
     visible = ((boxes[:, :2] < (width, height)) & (boxes[:, 2:] > -1)).all(1)
     boxes, scores = clip(boxes[visible], width, height), scores[visible]
-    kept = nms(to_continuous(boxes), NEAR_COPY_IOU, top or len(boxes)) if len(boxes) > 1 else slice(None)
+    kept = slice(top) if _plainly_apart(boxes) else nms(to_continuous(boxes), NEAR_COPY_IOU, top or len(boxes))
     return boxes[kept].astype(np.float64).round(2), scores[kept].astype(np.float64).round(4), min_score
