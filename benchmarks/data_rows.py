@@ -91,7 +91,9 @@ def _looped(suite: Suite, function: str, proposals: Path) -> Result:
 def check(suite: Suite) -> None:
     for count in _folder_sizes(suite):
         folder = suite.labelled_folder(count)
-        ours, loop = suite.in_turns(partial(cli, "check", folder), partial(call, "serial_peers.check", folder))
+        ours, loop = suite.in_turns(
+            partial(cli, "check", folder), partial(call, "serial_peers.check", folder), close=True
+        )
         report(f"`check`, {count:,} images", ours, "2x", _SERIAL, loop)
 
 
@@ -101,6 +103,7 @@ def export(suite: Suite) -> None:
         ours, loop = suite.in_turns(
             partial(_written, suite, "export", proposals, "--format", format),
             partial(_looped, suite, format, proposals),
+            close=True,
         )
         report(f"`export --format {format}`, {count:,} images", ours, "2x", _SERIAL, loop)
 

@@ -98,3 +98,10 @@ def test_other_formats_and_frames_are_counted_and_named():
     assert raw.endswith(": 1 (in/c.NEF)") and video.endswith(": 1 (in/clip.mp4)")
     assert "DICOM" in dicom and ": 7 (in/scans/0.dcm, " in dicom and dicom.endswith("4.dcm, ...)")
     assert frames.endswith(": 1 (stack.tif (40 frames))")
+
+
+def test_a_subfolder_that_stayed_empty_is_not_published():
+    with new_folder("out", "export", False) as staging:
+        (staging / "crops/below").mkdir(parents=True)
+        write_text(staging / "index.csv", "ours")
+    assert [path.name for path in Path("out").glob("[!.]*")] == ["index.csv"]

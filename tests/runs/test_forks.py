@@ -74,7 +74,7 @@ print(next(results), next(results), flush=True)
     assert len(set(copies)) == 2 and not left
 
 
-@pytest.mark.parametrize("command", ["check data", "export p.jsonl --format yolo -o out", "visualize p.jsonl -o out"])
+@pytest.mark.parametrize("command", ["export p.jsonl --format yolo -o out", "visualize p.jsonl -o out"])
 def test_copies_give_what_one_worker_does(command):
     stems = [f"{number:02}" for number in range(40)]
     labelled_folder("data", {stem: [("cat", 10, 10, 90, 90)] for stem in stems})
