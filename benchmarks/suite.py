@@ -1,5 +1,6 @@
 """What the groups of rows share: the size of the run, and inputs that are made once."""
 
+import os
 import shutil
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -14,7 +15,9 @@ SIZES = ("full", "standard", "tiny")
 def _read_into_cache(files: Iterable[Path]) -> None:
     """Otherwise whoever goes first waits for the disk, and the others do not."""
     for file in files:
-        file.read_bytes()
+        # In pieces, since a contestant's peak memory starts from this process's.
+        with open(file, "rb") as source, open(os.devnull, "wb") as nowhere:
+            shutil.copyfileobj(source, nowhere)
 
 
 @dataclass
