@@ -26,8 +26,8 @@ class Level(NamedTuple):
     deltas: np.ndarray  # (H, W, 4A)
 
 
-def _pair(maps: Sequence[np.ndarray]) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Finest grid first. Levels with the same grid keep the order of the outputs."""
+def _pair(maps: Sequence[np.ndarray], deltas_a_score: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Finest grid first. Levels with the same grid go by their boxes a cell, and then in the outputs' order."""
     by_grid = defaultdict(list)
     for values in maps:
         by_grid[values.shape[:2]].append(values)
@@ -36,7 +36,10 @@ def _pair(maps: Sequence[np.ndarray]) -> list[tuple[np.ndarray, np.ndarray]]:
         group = sorted(by_grid[grid], key=lambda values: values.shape[2])
         if len(group) % 2:
             raise Contradiction("they are not pairs of a score map and a delta map")
-        pairs += zip(group[: len(group) // 2], group[len(group) // 2 :], strict=True)
+        while group:
+            scores = group.pop(0)
+            misfits = [abs(values.shape[2] - deltas_a_score * scores.shape[2]) for values in group]
+            pairs.append((scores, group.pop(misfits.index(min(misfits)))))
     return pairs
 
 
@@ -59,7 +62,8 @@ def read_levels(outputs: Sequence[np.ndarray], head: Head, padded: tuple[int, in
     """`padded` is the input's width and height."""
     if any(values.ndim != 4 or len(values) != 1 for values in outputs):
         raise Contradiction("a head graph returns only 4-D maps")
-    pairs = _pair([values[0] if head.layout == "nhwc" else values[0].transpose(1, 2, 0) for values in outputs])
+    maps = [values[0] if head.layout == "nhwc" else values[0].transpose(1, 2, 0) for values in outputs]
+    pairs = _pair(maps, 4 if head.score_channels == "single" else 2)
     if len(pairs) != len(head.strides):
         raise Contradiction(
             f"they make {len(pairs)} levels, but the description has {len(head.strides)} (ANCHOR_STRIDES)"
