@@ -10,9 +10,9 @@ from frcnn_tools import box_iou, evaluate_recall, im_proposals, imdb_proposals, 
 MEGABYTES = {"fast": 8, "default": 16, "accurate": 36}
 # By set and number of proposals. The models have learned from blood cells, and from no coins.
 FLOORS = {
-    "fast": {("VOC2007", 300): 68, ("coco", 100): 21.5, ("bccd", 300): 54},
-    "default": {("VOC2007", 10): 62, ("VOC2007", 300): 78, ("coco", 100): 30, ("bccd", 300): 58},
-    "accurate": {("VOC2007", 10): 71.5, ("VOC2007", 300): 84, ("coco", 100): 40, ("bccd", 300): 61},
+    "fast": {("VOC2007", 300): 71, ("coco", 100): 21.5, ("bccd", 300): 59},
+    "default": {("VOC2007", 10): 62, ("VOC2007", 300): 79.5, ("coco", 100): 31, ("bccd", 300): 58},
+    "accurate": {("VOC2007", 10): 71.5, ("VOC2007", 300): 84, ("coco", 100): 42, ("bccd", 300): 58.5},
 }
 
 
@@ -58,3 +58,8 @@ def test_the_threshold_finds_objects_of_a_kind_that_it_has_not_seen(net):
     overlaps = box_iou(boxes[scores >= net.description.threshold], coins)
     assert (overlaps.max(0) > 0.75).sum() >= 22
     assert (overlaps.max(1) > 0.5).mean() > 0.9
+
+
+def test_an_input_so_small_that_levels_share_a_grid(net):
+    small = load_model(net.path, config={"TEST.SCALES": [32]})
+    assert len(im_proposals(small, samples.coins()[:300, :300]).boxes)

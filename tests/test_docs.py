@@ -20,7 +20,7 @@ from frcnn_tools.config import key_of
 from frcnn_tools.rpn.presets import PRESETS
 from helpers import ROOT, run
 
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "models/README.md"]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("models/*.md")]
 
 
 @pytest.fixture

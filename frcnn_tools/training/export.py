@@ -10,10 +10,10 @@ from torch import Tensor
 
 from ..rpn.description import Head
 from ..rpn.trunk import STAGES, Quantized, Trunk, constants_of, new_model
-from .head import EDGE_SLACK, MAX_LOG_DISTANCE, STRIDES, DenseHead, Lateral
+from .head import EDGE_SLACK, LEVELS, MAX_LOG_DISTANCE, DenseHead, Lateral
 from .int8 import GraphWriter, read_convolutions, write_int8
 
-DENSE_HEAD = Head(strides=STRIDES, scores="probabilities")
+DENSE_HEAD = Head(strides=tuple(level.stride for level in LEVELS), scores="probabilities")
 _PREFIX = "head"
 
 
@@ -31,12 +31,13 @@ def _write_outputs(level: int, features: Quantized, head: DenseHead, writer: Gra
     def channels(start: int, end: int) -> str:
         return writer.node("Slice", x, *(writer.constant([value], np.int64) for value in (start, end, 1)))
 
+    count = len(LEVELS[level].shapes)
     # The focal loss leaves low scores too high, and squaring them undoes that.
-    score = writer.node("Sigmoid", channels(0, 1))
+    score = writer.node("Sigmoid", channels(0, count))
     writer.node("Mul", score, score, output=f"scores_{level}")
-    logs = writer.node("Clip", channels(1, 5), "", writer.constant(MAX_LOG_DISTANCE))
+    logs = writer.node("Clip", channels(count, 5 * count), "", writer.constant(MAX_LOG_DISTANCE))
     cells = writer.node("Sub", writer.node("Exp", logs), writer.constant(EDGE_SLACK))
-    writer.node("Mul", cells, writer.constant(STRIDES[level]), output=f"distances_{level}")
+    writer.node("Mul", cells, writer.constant(LEVELS[level].stride), output=f"distances_{level}")
 
 
 def declare_level(model: onnx.ModelProto, level: int) -> None:
@@ -52,15 +53,20 @@ def export_model(trunk: Trunk, head: DenseHead, stages: Sequence[Tensor]) -> onn
     for level, features in enumerate(write_int8(head.pyramid, inputs, [stage.float() for stage in stages], writer)):
         _write_outputs(level, features, head, writer)
     model = new_model([*trunk.model.graph.node, *writer.nodes], [*trunk.model.graph.initializer, *writer.weights])
-    for level in range(len(STRIDES)):
+    for level in range(len(LEVELS)):
         declare_level(model, level)
     return model
+
+
+def has_head(model: onnx.ModelProto) -> bool:
+    """Whether `import_head` can take this graph."""
+    return any(item.name == f"{_PREFIX}.outputs.{len(LEVELS) - 1}.weight" for item in model.graph.initializer)
 
 
 def import_head(model: onnx.ModelProto, stages: Sequence[Tensor]) -> DenseHead:
     """The head of a graph that `export_model` made, ready to learn from images whose maps are like `stages`."""
     layers, constants = read_convolutions(model, _PREFIX), constants_of(model)
-    head = DenseHead(stages, [len(layers[f"laterals.{level}"][0]) for level in range(len(STRIDES))])
+    head = DenseHead(stages)
     for name, (weight, bias) in layers.items():
         layer = head.pyramid.get_submodule(name)
         if isinstance(layer, Lateral):

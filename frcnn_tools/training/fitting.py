@@ -12,8 +12,8 @@ from ..errors import FrcnnError
 from ..rpn.convert.onnx_files import load_graph
 from ..rpn.description import Description, Origin, Selection
 from ..rpn.net import Net
-from ..rpn.trunk import STAGES, Trunk
-from .export import DENSE_HEAD, export_model, import_head
+from ..rpn.trunk import Trunk
+from .export import DENSE_HEAD, export_model, has_head, import_head
 from .framing import BATCH_SIZE, Crops, choose_framing
 from .head import DenseHead
 from .loop import Budget, as_maps, train
@@ -34,8 +34,8 @@ class Fitted(NamedTuple):
 
 def _graph_of(start: Net) -> onnx.ModelProto:
     graph = load_graph(start.path)
-    if not {name for node in graph.graph.node for name in node.output}.issuperset(STAGES):
-        raise FrcnnError(f"{start.path} cannot be trained further; --from takes a model that `frcnn model train` wrote")
+    if not has_head(graph):
+        raise FrcnnError(f"{start.path} cannot be trained further; --from takes a model that this release has trained")
     return graph
 
 

@@ -87,9 +87,9 @@ class _Quantizer(fx.Interpreter):
         if isinstance(layer, nn.ReLU):
             return first
         if isinstance(layer, nn.MaxPool2d):
-            size, stride, padding = layer.kernel_size, layer.stride, layer.padding
-            name = writer.node("MaxPool", first.name, kernel_shape=[size] * 2, strides=[stride] * 2, pads=[padding] * 4)
-            return first._replace(name=name)
+            window = {"kernel_shape": [layer.kernel_size] * 2, "strides": [layer.stride] * 2}
+            edges = {"pads": [layer.padding] * 4, "ceil_mode": int(layer.ceil_mode)}
+            return first._replace(name=writer.node("MaxPool", first.name, **window, **edges))
         if isinstance(layer, nn.Upsample):
             factors = writer.constant([1, 1, layer.scale_factor, layer.scale_factor])
             rule = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}

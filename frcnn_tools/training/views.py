@@ -22,6 +22,8 @@ class View(NamedTuple):
     pixels: np.ndarray  # uint8 BGR (H, W, 3)
     objects: np.ndarray  # (G, 5): corners, then how far the box is trusted, from 0 to 1
     ignored: np.ndarray  # (D, 4)
+    # From 0 to 1: how sure it is that the view holds nothing of a size that none of its objects has.
+    completeness: float = 1.0
 
     @classmethod
     def blank(cls, pixels: np.ndarray) -> "View":
@@ -96,7 +98,7 @@ def transposed(view: View) -> View:
 
 
 def mirrored(view: View) -> View:
-    pixels, objects, ignored = view.moved(cv2.flip(view.pixels, 1), (-1, 1), (view.pixels.shape[1], 0))
+    pixels, objects, ignored, _ = view.moved(cv2.flip(view.pixels, 1), (-1, 1), (view.pixels.shape[1], 0))
     return View(pixels, objects[:, [2, 1, 0, 3, 4]], ignored[:, [2, 1, 0, 3]])
 
 

@@ -9,11 +9,9 @@ import onnx
 from msgspec.structs import replace
 
 from frcnn_tools import Entry, Proposals, evaluate_recall, imdb_proposals, load_roidb
-from frcnn_tools.boxes import to_continuous
-from frcnn_tools.proposals.export.selection import NEAR_COPY_IOU
+from frcnn_tools.proposals.export.selection import distinct_rows
 from frcnn_tools.rpn.convert.onnx_files import stamp, verified
 from frcnn_tools.rpn.description import Description, Origin, Selection
-from frcnn_tools.rpn.nms import nms
 from frcnn_tools.rpn.trunk import Trunk
 from frcnn_tools.training.export import DENSE_HEAD
 from frcnn_tools.training.framing import PLAIN_INPUT
@@ -21,12 +19,13 @@ from frcnn_tools.training.int8 import GraphWriter
 from frcnn_tools.training.threshold import measure_threshold
 from frcnn_tools.training.views import Sample
 
-from .heads import dense_graphs
+from .heads import Heads
 from .merge import merged
 from .photo_share import write_photo_share
 from .photos import labelled_photos
 from .plans import MODELS, PLANS
 from .released import REVISION, released_graph
+from .simplify import simplified
 from .sources import other_kinds
 
 HOLD_OUT_EVERY = 12
@@ -35,7 +34,7 @@ _DETR = "facebook/detr-resnet-50"
 
 def _without_near_copies(proposals: Proposals) -> Proposals:
     """As `frcnn export` keeps them."""
-    kept = nms(to_continuous(proposals.boxes), NEAR_COPY_IOU, len(proposals.boxes))
+    kept = distinct_rows(proposals.boxes)
     return Proposals(proposals.boxes[kept], proposals.scores[kept])
 
 
@@ -49,23 +48,24 @@ def finish(
 ) -> None:
     """Writes a model, with the threshold that it has on the held-out photos."""
     model, path = MODELS[name], work / f"{name}.onnx"
-    stages = PLANS[model.plan].stages
+    plan = PLANS[model.plan]
     spec = replace(PLAIN_INPUT, short_side=model.short_side, max_side=model.max_side, max_aspect=2.2)
-    spec, graph, head = replace(spec, size_multiple=model.size_multiple), dense, DENSE_HEAD
+    graph, head = dense, DENSE_HEAD
     if model.blend:
         writer = GraphWriter("merge")
-        photo = write_photo_share(Trunk(dense), spec, photos, kinds, writer)
-        graph, head = merged(dense, released_graph(model.plan, work), model.blend, photo, writer)
+        photo = write_photo_share(Trunk(dense), spec, photos, kinds, model.blend.photo_odds, writer)
+        graph, head = merged(dense, released_graph(plan.trunk, work), model.blend, photo, writer)
+    graph = simplified(graph)
     description = Description(
         input=spec,
         head=head,
         selection=Selection(pre_nms_top=model.pre_nms_top, nms=model.nms, min_size=1),
         origin=Origin(
-            started_from=(f"frcnn 0.3.0's {model.plan}.onnx ({REVISION})", _DETR),
+            started_from=(f"frcnn 0.3.0's {plan.trunk}.onnx ({REVISION})", _DETR),
             dataset="VOC 2007 trainval, drawn scenes and the sets in the model card",
             images=len(photos) + sum(map(len, kinds)),
-            steps=sum(stage.steps for stage in stages),
-            seed=stages[-1].seed,
+            steps=plan.total_steps,
+            seed=plan.seed,
         ),
     )
     with verified(stamp(graph, description), path) as net:
@@ -89,9 +89,9 @@ def main() -> None:
     kinds = other_kinds(options.clones)
     entries = load_roidb(options.voc, split="trainval").entries
     photos = labelled_photos([entry for index, entry in enumerate(entries) if index % HOLD_OUT_EVERY], options.work)
+    heads = Heads(photos, kinds, options.work)
     for name in options.model:
-        dense = dense_graphs(MODELS[name].plan, photos, kinds, options.work)[-1]
-        finish(name, dense, photos, kinds, entries[::HOLD_OUT_EVERY], options.work)
+        finish(name, heads.graph(MODELS[name].plan), photos, kinds, entries[::HOLD_OUT_EVERY], options.work)
 
 
 if __name__ == "__main__":

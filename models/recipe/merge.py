@@ -1,16 +1,15 @@
 """Adds the starting model's queries to a dense graph. They are best at large and everyday objects."""
 
 import math
-from copy import deepcopy
 from typing import NamedTuple
 
+import numpy as np
 import onnx
 from msgspec.structs import replace
 
 from frcnn_tools.rpn.description import Head
 from frcnn_tools.rpn.trunk import new_model, part_of, rename
 from frcnn_tools.training.export import DENSE_HEAD, declare_level
-from frcnn_tools.training.head import STRIDES
 from frcnn_tools.training.int8 import GraphWriter
 
 from .plans import Blend
@@ -18,27 +17,14 @@ from .released import QUERY_DISTANCES, QUERY_SCORES
 
 # The scores from which each source is confident, outside photos.
 _DENSE_CONFIDENT, _QUERY_CONFIDENT = 0.09, 0.5
+# In the network's pixels: the size from which a query's score counts in full.
+_QUERY_SIDE = 57
 
 
 class _Level(NamedTuple):
     scores: str
     distances: str
     stride: int  # 0 for the queries, which are a level of one cell
-
-
-def _at_half_size(dense: onnx.ModelProto, levels: list[_Level], writer: GraphWriter) -> list[_Level]:
-    """Runs these levels again, with the same weights, on an image of half the size."""
-    graph = deepcopy(part_of(dense, [name for level in levels for name in level[:2]]).graph)
-    names = {name: f"half.{name}" for node in graph.node for name in node.output}
-    names["image"] = writer.node("Resize", "image", "", writer.constant([1, 0.5, 0.5, 1]), mode="linear")
-    rename(graph, names)
-    for node in graph.node:
-        node.ClearField("name")
-        writer.nodes.append(node)
-    return [
-        _Level(names[scores], writer.node("Mul", names[distances], writer.constant(2)), 2 * stride)
-        for scores, distances, stride in levels
-    ]
 
 
 def _recalibrated(scores: str, confident: float, threshold: float, slope: float, writer: GraphWriter) -> str:
@@ -48,14 +34,22 @@ def _recalibrated(scores: str, confident: float, threshold: float, slope: float,
     return writer.node("Sigmoid", writer.node("Add", logits, writer.constant(bias)))
 
 
+def _query_scores(writer: GraphWriter) -> str:
+    """The dense head draws small boxes better, so a small query loses score with its area."""
+    distances = writer.node("Reshape", QUERY_DISTANCES, writer.constant([1, -1, 2, 2], np.int64))
+    sides = writer.node("ReduceSum", distances, writer.constant([2], np.int64))
+    share = writer.node("Div", writer.node("ReduceProd", sides, axes=[3]), writer.constant(_QUERY_SIDE**2))
+    return writer.node("Mul", QUERY_SCORES, writer.node("Clip", share, writer.constant(1e-3), writer.constant(1)))
+
+
 def merged(
     dense: onnx.ModelProto, released: onnx.ModelProto, blend: Blend, photo: str, writer: GraphWriter
 ) -> tuple[onnx.ModelProto, Head]:
     """`photo` names the tensor of `writer` that `write_photo_share` gave."""
     rename(dense.graph, {output.name: f"dense.{output.name}" for output in dense.graph.output})
-    levels = [_Level(f"dense.scores_{n}", f"dense.distances_{n}", stride) for n, stride in enumerate(STRIDES)]
-    if blend.half_size:
-        levels = [*levels[:-1], *_at_half_size(dense, levels[-2:], writer)]
+    levels = [
+        _Level(f"dense.scores_{n}", f"dense.distances_{n}", stride) for n, stride in enumerate(DENSE_HEAD.strides)
+    ]
 
     # The queries see an object even in a blank image, so scores count in full only once the dense head is confident.
     one = writer.constant(1)
@@ -64,7 +58,7 @@ def merged(
     evidence = writer.node("Mul", evidence, evidence)
     in_photo, elsewhere = (writer.node("Mul", share, evidence) for share in (photo, writer.node("Sub", one, photo)))
 
-    levels.append(_Level(QUERY_SCORES, QUERY_DISTANCES, 0))
+    levels.append(_Level(_query_scores(writer), QUERY_DISTANCES, 0))
     for number, (level, weight, slope) in enumerate(zip(levels, blend.photo_weights, blend.other_slopes, strict=True)):
         confident = _DENSE_CONFIDENT if level.stride else _QUERY_CONFIDENT
         plain = writer.node("Mul", level.scores, writer.node("Mul", in_photo, writer.constant(weight)))

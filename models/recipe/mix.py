@@ -1,6 +1,6 @@
 """What the bundled models see: photos, drawn scenes, and pictures of many other kinds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -10,66 +10,79 @@ from frcnn_tools.training.synthetic.materials import log_uniform
 from frcnn_tools.training.synthetic.scenes import random_scene, with_sprites
 from frcnn_tools.training.views import Sample, View, random_colours, random_crop, random_flip
 
-from .plans import Plan, Stage
+from .plans import Plan
 
-BATCH_SIZE = 8
+_PIXELS_A_STEP = 510_000
 _TEXTURES = 400
+_CLOSE_UP_SHARE, _MOST_ENLARGED = 0.15, 3.0
+
+
+def spread(samples: Sequence[Sample], count: int) -> Sequence[Sample]:
+    return samples[:: max(1, len(samples) // count)][:count]
+
+
+def _crop(samples: Sequence[Sample], side: int, rng: np.random.Generator) -> View:
+    """Most of an image, or a close-up in which an object may fill the view."""
+    sample = samples[int(rng.integers(len(samples)))]
+    scale = side * log_uniform(0.9, 1.6, rng) / min(sample.size)
+    if len(sample.objects) and rng.random() < _CLOSE_UP_SHARE:
+        longest = np.median((sample.objects[:, 2:4] - sample.objects[:, :2]).max(1))
+        scale = max(scale, min(side * rng.uniform(0.3, 1) / longest, _MOST_ENLARGED))
+    whole = sample.read(scale)
+    return random_colours(random_crop(whole, (side, side), scale * sample.size[0] / whole.pixels.shape[1], rng), rng)
+
+
+def _mosaic(draw: Callable[[int], View], side: int) -> View:
+    """Four views of half the side, for real objects that are small."""
+    half, pixels, parts = side // 2, np.empty((side, side, 3), np.uint8), []
+    for left, top in ((0, 0), (half, 0), (0, half), (half, half)):
+        part = draw(half)
+        pixels[top : top + half, left : left + half] = part.pixels
+        parts.append(part.moved(pixels, (1, 1), (left, top)))
+    return View(pixels, np.vstack([part.objects for part in parts]), np.vstack([part.ignored for part in parts]))
 
 
 @dataclass
 class Mix:
     plan: Plan
-    stage: Stage
     photos: Sequence[Sample]
     kinds: Sequence[Sequence[Sample]]
 
     def __post_init__(self) -> None:
-        spread = self.photos[:: max(1, len(self.photos) // _TEXTURES)]
-        self._textures = [sample.read(1).pixels for sample in spread]
+        self._textures = [sample.read(1).pixels for sample in spread(self.photos, _TEXTURES)]
         # A small set is soon learned by heart, but a large one is no more of a kind.
         sizes = np.array([min(len(samples), 150) ** 0.5 for samples in self.kinds])
-        self._kind_shares = sizes / max(1, sizes.sum())
-
-    def _crop(self, samples: Sequence[Sample], side: int, short_side: float, rng: np.random.Generator) -> View:
-        sample = samples[int(rng.integers(len(samples)))]
-        scale = short_side / min(sample.size)
-        whole = sample.read(scale)
-        view = random_crop(whole, (side, side), scale * sample.size[0] / whole.pixels.shape[1], rng)
-        return random_colours(view, rng)
-
-    def _mosaic(self, side: int, rng: np.random.Generator) -> View:
-        """Four shrunken photos, for real objects that are small."""
-        half, pixels, parts = side // 2, np.empty((side, side, 3), np.uint8), []
-        for left, top in ((0, 0), (half, 0), (0, half), (half, half)):
-            part = self._crop(self.photos, half, half * log_uniform(0.9, 1.6, rng), rng)
-            pixels[top : top + half, left : left + half] = part.pixels
-            parts.append(part.moved(pixels, (1, 1), (left, top)))
-        return View(pixels, np.vstack([part.objects for part in parts]), np.vstack([part.ignored for part in parts]))
+        self._kind_shares = sizes / sizes.sum()
 
     def _photo(self, side: int, rng: np.random.Generator) -> View:
         if rng.random() < 0.25:
-            return self._mosaic(side, rng)
-        view = self._crop(self.photos, side, log_uniform(*self.plan.photo_sides, rng), rng)
+            return _mosaic(lambda half: _crop(self.photos, half, rng), side)
+        view = _crop(self.photos, side, rng)
         return with_sprites(view, 1, side / 6, self._textures, rng) if rng.random() < 0.15 else view
 
     def _other_kind(self, side: int, rng: np.random.Generator) -> View:
         """Its colours are changed past nature, so that it stands for more kinds than its own."""
         samples = self.kinds[rng.choice(len(self.kinds), p=self._kind_shares)]
-        view = self._crop(samples, side, log_uniform(*self.plan.other_sides, rng), rng)
+        view = (
+            _mosaic(lambda half: _crop(samples, half, rng), side) if rng.random() < 0.1 else _crop(samples, side, rng)
+        )
         change, pixels = rng.random(), view.pixels
         if change < 0.2:
             pixels = cv2.transform(pixels, np.eye(3)[rng.permutation(3)])
         elif change < 0.3:
             pixels = cv2.transform(pixels, np.full((3, 3), 1 / 3))
-        return random_flip(view._replace(pixels=255 - pixels if rng.random() < 0.12 else pixels), 0.5, rng)
+        return view._replace(pixels=255 - pixels if rng.random() < 0.12 else pixels)
 
     def __call__(self, step: int) -> list[View]:
-        rng, side, views = np.random.default_rng([self.stage.seed, step]), self.plan.view_side, []
-        for draw in (np.arange(BATCH_SIZE) + rng.random()) / BATCH_SIZE:
-            if draw < self.stage.photo_share:
-                views.append(random_flip(self._photo(side, rng), 0, rng))
-            elif draw < self.stage.photo_share + self.stage.scene_share:
-                views.append(random_flip(random_scene(side, self._textures, rng), 0.1, rng))
+        plan, views = self.plan, []
+        rng, side = np.random.default_rng([plan.seed, step]), plan.view_sides[step % len(plan.view_sides)]
+        count = round(_PIXELS_A_STEP / side**2)
+        for draw in (np.arange(count) + rng.random()) / count:
+            if draw < plan.photo_share:
+                view, turn_share, completeness = self._photo(side, rng), 0.0, plan.photo_completeness
+            elif draw < plan.photo_share + plan.scene_share:
+                view, turn_share, completeness = random_scene(side, self._textures, rng), 0.1, 1.0
             else:
-                views.append(self._other_kind(side, rng))
+                view, turn_share, completeness = self._other_kind(side, rng), 0.4, plan.kind_completeness
+            views.append(random_flip(view, turn_share, rng)._replace(completeness=completeness))
         return views

@@ -1,8 +1,8 @@
 """Learns how much an image is like an everyday photo, which decides whose boxes a merged model trusts."""
 
+import math
 from collections.abc import Sequence
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -16,13 +16,13 @@ from frcnn_tools.training.int8 import GraphWriter, write_int8
 from frcnn_tools.training.loop import as_maps
 from frcnn_tools.training.views import Sample
 
-_PHOTOS, _IMAGES_A_KIND = 300, 12
+from .mix import spread
+
+_PHOTOS, _IMAGES_A_KIND = 400, 6
 _CALIBRATION_CELLS = 8
 _WEIGHT_DECAY = 0.02
-
-
-def _spread(samples: Sequence[Sample], count: int) -> Sequence[Sample]:
-    return samples[:: max(1, len(samples) // count)][:count]
+# Weight decay leaves the logits timid, and a mix of two rankings is worse than the right one.
+_SHARPNESS = 2
 
 
 def _last_stage(sample: Sample, trunk: Trunk, spec: Input) -> Tensor:
@@ -51,17 +51,26 @@ def _logistic_regression(means: Tensor, is_photo: Tensor) -> Lateral:
 
 
 def write_photo_share(
-    trunk: Trunk, spec: Input, photos: Sequence[Sample], kinds: Sequence[Sequence[Sample]], writer: GraphWriter
+    trunk: Trunk,
+    spec: Input,
+    photos: Sequence[Sample],
+    kinds: Sequence[Sequence[Sample]],
+    odds: float,
+    writer: GraphWriter,
 ) -> str:
-    """Returns the name of a scalar from 0 to 1, which is a linear function of the trunk's mean features."""
-    samples = [*_spread(photos, _PHOTOS), *(sample for kind in kinds for sample in _spread(kind, _IMAGES_A_KIND))]
+    """Returns the name of a scalar from 0 to 1, which is a linear function of the trunk's mean features.
+
+    The odds of a photo are multiplied by `odds`.
+    """
+    photos, others = spread(photos, _PHOTOS), [sample for kind in kinds for sample in spread(kind, _IMAGES_A_KIND)]
     means, examples = [], []
-    for sample in samples:
+    for sample in (*photos, *others):
         stage = _last_stage(sample, trunk, spec)
         means.append(stage.mean((2, 3), keepdim=True))
         examples.append(F.interpolate(stage, _CALIBRATION_CELLS))
-    layer = _logistic_regression(torch.cat(means), torch.from_numpy(np.arange(len(samples)) < _PHOTOS).float())
+    layer = _logistic_regression(torch.cat(means), torch.tensor([1.0] * len(photos) + [0.0] * len(others)))
     # The mean commutes with the layer, which is cheapest as an int8 convolution before it.
     (logits,) = write_int8(nn.Sequential(layer), [Quantized(STAGES[-1], 1.0, 0)], [torch.cat(examples)], writer)
     values = writer.node("DequantizeLinear", logits.name, *writer.range_of(logits))
-    return writer.node("Sigmoid", writer.node("ReduceMean", values, keepdims=0))
+    logit = writer.node("Mul", writer.node("ReduceMean", values, keepdims=0), writer.constant(_SHARPNESS))
+    return writer.node("Sigmoid", writer.node("Add", logit, writer.constant(math.log(odds))))

@@ -4,30 +4,24 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Stage:
-    """One cycle of training. What is left of a batch after photos and drawn scenes is of other kinds."""
+class Plan:
+    """The training of one dense head. What is left of a batch after photos and drawn scenes is of other kinds."""
 
+    trunk: str  # the released model that it comes from
     steps: int
     learning_rate: float
+    view_sides: tuple[int, ...]  # taken in turn
     photo_share: float
     scene_share: float
     seed: int
+    start: str | None = None  # the plan whose finished head this one starts from
+    # A set that labels only whole pages says nothing of their words. See `View.completeness`.
+    photo_completeness: float = 0.2
+    kind_completeness: float = 0.02
 
-    def rate_at(self, step: int) -> float:
-        """Drawn scenes never repeat, so the rate need not fall before the loop's own decay."""
-        return self.learning_rate
-
-
-@dataclass(frozen=True)
-class Plan:
-    """The training of one dense head."""
-
-    widths: tuple[int, ...]
-    view_side: int
-    # The ranges of short sides that images are shown at.
-    photo_sides: tuple[int, int]
-    other_sides: tuple[int, int]
-    stages: tuple[Stage, ...]
+    @property
+    def total_steps(self) -> int:
+        return self.steps + (PLANS[self.start].total_steps if self.start else 0)
 
 
 @dataclass(frozen=True)
@@ -37,8 +31,7 @@ class Blend:
     photo_weights: tuple[float, ...]  # what their scores are multiplied by in an everyday photo
     other_slopes: tuple[float, ...]  # how steeply their scores fall in any other picture
     threshold: float  # about the one that it has on photos, which a confident box in any other picture then gets too
-    # In a large input, large objects outgrow the dense head. Its coarsest levels then run again at half the size.
-    half_size: bool = False
+    photo_odds: float  # how far a doubtful picture is taken for a photo; better queries deserve more
 
 
 @dataclass(frozen=True)
@@ -50,41 +43,32 @@ class Model:
     nms: tuple[tuple[float, float], ...]
     blend: Blend | None = None  # None for a model of the dense head alone
 
-    @property
-    def size_multiple(self) -> int:
-        return 64 if self.blend and self.blend.half_size else 32
-
 
 PLANS = {
-    "default": Plan(
-        (32, 64, 64, 96),
-        256,
-        (200, 380),
-        (220, 560),
-        (Stage(3000, 0.015, 0.45, 0.55, 1), Stage(12000, 0.012, 0.36, 0.3, 2)),
-    ),
-    "accurate": Plan((48, 96, 112, 112), 320, (300, 600), (320, 800), (Stage(7000, 0.014, 0.36, 0.3, 1),)),
+    "first": Plan("default", 17000, 0.013, (224, 320, 224, 416), 0.36, 0.19, 1, None, 1, 1),
+    "default": Plan("default", 7000, 0.006, (224, 320, 224, 384), 0.36, 0.24, 2, "first"),
+    "accurate": Plan("accurate", 3500, 0.004, (320, 416, 320, 512), 0.36, 0.2, 3, "default"),
 }
 
-# Sides are rounded to the size multiple. So short sides of 305 and 481 become 320 and 512 px, and long ones are a
-# little squeezed, which saves time.
+# Sides are rounded to the size multiple. So a short side of 305 becomes 320 px and the long one is a little squeezed,
+# which saves time; and one of 520 becomes 512 px.
 MODELS = {
     # Its long side is capped so that an image of any shape has about 50,000 pixels.
-    "fast": Model("default", 224, 270, 2000, ((0.72, 1.0), (0.95, 0.12))),
+    "fast": Model("default", 224, 270, 2000, ((0.62, 1.0), (0.83, 0.25), (0.95, 0.05))),
     "default": Model(
         "default",
         305,
         960,
         3000,
-        ((0.66, 1.0), (0.83, 0.42), (0.96, 0.11)),
-        Blend((0.8, 0.8, 0.6, 0.4, 1), (1.2, 1.0, 1.25, 0.8, 0.6), 0.37),
+        ((0.58, 1.0), (0.81, 0.38), (0.96, 0.11)),
+        Blend((0.42, 0.32, 0.28, 0.16, 0.16, 1), (0.9, 0.82, 0.75, 0.8, 0.72, 0.5), 0.35, 2),
     ),
     "accurate": Model(
         "accurate",
-        481,
+        520,
         1536,
         4000,
-        ((0.66, 1.0), (0.83, 0.42), (0.96, 0.11)),
-        Blend((0.55, 0.55, 0.4, 0.3, 0.3, 1), (1.35, 1.1, 1.25, 0.9, 0.65, 0.5), 0.49, half_size=True),
+        ((0.56, 1.0), (0.82, 0.4), (0.96, 0.11)),
+        Blend((0.29, 0.21, 0.18, 0.11, 0.11, 1), (1.05, 0.9, 0.8, 0.8, 0.68, 0.45), 0.46, 10),
     ),
 }

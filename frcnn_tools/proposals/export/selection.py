@@ -9,7 +9,7 @@ from ...rpn.scores import scores_by_rank
 from ..record import ProposalRecord, load_validated
 from .defaults import DEFAULT_MIN_SCORE, DEFAULT_UNSCORED_TOP
 
-NEAR_COPY_IOU = 0.5
+_NEAR_COPY_IOU = 0.5
 _FEW = 64
 
 
@@ -23,10 +23,13 @@ def own_threshold(record: ProposalRecord) -> float:
     return threshold
 
 
-def _plainly_apart(boxes: np.ndarray) -> bool:
-    """Most images have a few confident boxes (N, 4) and no near copy, and are spared the cost of starting NMS."""
+def distinct_rows(boxes: np.ndarray, top: int | None = None) -> np.ndarray | slice:
+    """The first `top` of boxes (N, 4), best first, that are no near copy of a better one."""
     count = len(boxes)
-    return count < 2 or (count <= _FEW and np.count_nonzero(iou(boxes, boxes) > 0.99 * NEAR_COPY_IOU) == count)
+    # Most images have a few confident boxes and no near copy, and are spared the cost of starting NMS.
+    if count < 2 or (count <= _FEW and np.count_nonzero(iou(boxes, boxes) > 0.99 * _NEAR_COPY_IOU) == count):
+        return slice(top)
+    return nms(to_continuous(boxes), _NEAR_COPY_IOU, top or count)
 
 
 def select_boxes(
@@ -45,5 +48,5 @@ def select_boxes(
     boxes, scores = boxes[:confident], scores[:confident]
     visible = ((boxes[:, :2] < (width, height)) & (boxes[:, 2:] > -1)).all(1)
     boxes, scores = clip(boxes[visible], width, height), scores[visible]
-    kept = slice(top) if _plainly_apart(boxes) else nms(to_continuous(boxes), NEAR_COPY_IOU, top or len(boxes))
+    kept = distinct_rows(boxes, top)
     return boxes[kept].astype(np.float64).round(2), scores[kept].astype(np.float64).round(4), min_score

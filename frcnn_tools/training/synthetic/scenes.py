@@ -157,4 +157,4 @@ def random_scene(side: int, photos: Sequence[np.ndarray], rng: np.random.Generat
         page = random_page(side, photos, rng)
         return spoiled(page, rng) if rng.random() < 0.3 else page
     ground = View.blank(_ground(side, photos, rng))
-    return spoiled(with_sprites(ground, int(rng.integers(1, 6)), 0.55 * side, photos, rng), rng)
+    return spoiled(with_sprites(ground, int(rng.integers(1, 6)), 0.9 * side, photos, rng), rng)
