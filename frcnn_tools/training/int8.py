@@ -87,9 +87,10 @@ class _Quantizer(fx.Interpreter):
         if isinstance(layer, nn.ReLU):
             return first
         if isinstance(layer, nn.MaxPool2d):
-            window = {"kernel_shape": [layer.kernel_size] * 2, "strides": [layer.stride] * 2}
-            edges = {"pads": [layer.padding] * 4, "ceil_mode": int(layer.ceil_mode)}
-            return first._replace(name=writer.node("MaxPool", first.name, **window, **edges))
+            size, stride, pads = [layer.kernel_size] * 2, [layer.stride] * 2, [layer.padding] * 4
+            ceil = int(layer.ceil_mode)
+            name = writer.node("MaxPool", first.name, kernel_shape=size, strides=stride, pads=pads, ceil_mode=ceil)
+            return first._replace(name=name)
         if isinstance(layer, nn.Upsample):
             factors = writer.constant([1, 1, layer.scale_factor, layer.scale_factor])
             rule = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
