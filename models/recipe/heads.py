@@ -47,7 +47,7 @@ def _imitate(lateral: Lateral, inputs: Tensor, wanted: Tensor) -> None:
 
 @torch.no_grad()
 def _carry_over(start: DenseHead, its_maps: Sequence[Tensor], head: DenseHead, maps: Sequence[Tensor]) -> None:
-    """Makes `head` do on its trunk's maps what `start` does on its own trunk's maps of the same images."""
+    """Makes `head` do on `maps` what `start` does on `its_maps`, which are of the same images."""
     head.load_state_dict({name: values for name, values in start.state_dict().items() if "laterals" not in name}, False)
     theirs, ours = (head.pyramid.lateral_inputs([stage.float() for stage in stages]) for stages in (its_maps, maps))
     for model, its_inputs, lateral, inputs in zip(start.laterals, theirs, head.laterals, ours, strict=True):

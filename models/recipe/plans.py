@@ -45,9 +45,11 @@ class Model:
 
 
 PLANS = {
-    "first": Plan("default", 17000, 0.013, (224, 320, 224, 416), 0.36, 0.19, 1, None, 1, 1),
-    "default": Plan("default", 7000, 0.006, (224, 320, 224, 384), 0.36, 0.24, 2, "first"),
-    "accurate": Plan("accurate", 3500, 0.004, (320, 416, 320, 512), 0.36, 0.2, 3, "default"),
+    "first": Plan(
+        "default", 17000, 0.013, (224, 320, 224, 416), 0.36, 0.19, 1, photo_completeness=1, kind_completeness=1
+    ),
+    "default": Plan("default", 7000, 0.006, (224, 320, 224, 384), 0.36, 0.24, 2, start="first"),
+    "accurate": Plan("accurate", 3500, 0.004, (320, 416, 320, 512), 0.36, 0.2, 3, start="default"),
 }
 
 # Sides are rounded to the size multiple. So a short side of 305 becomes 320 px and the long one is a little squeezed,
