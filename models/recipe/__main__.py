@@ -20,7 +20,7 @@ from frcnn_tools.training.threshold import measure_threshold
 from frcnn_tools.training.views import Sample
 
 from .heads import Heads
-from .merge import merged
+from .merge import MERGED_HEAD, merged
 from .photo_share import write_photo_share
 from .photos import labelled_photos
 from .plans import MODELS, PLANS
@@ -54,7 +54,7 @@ def finish(
     if model.blend:
         writer = GraphWriter("merge")
         photo = write_photo_share(Trunk(dense), spec, photos, kinds, model.blend.photo_odds, writer)
-        graph, head = merged(dense, released_graph(plan.trunk, work), model.blend, photo, writer)
+        graph, head = merged(dense, released_graph(plan.trunk, work), model.blend, photo, writer), MERGED_HEAD
     graph = simplified(graph)
     description = Description(
         input=spec,

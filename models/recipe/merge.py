@@ -1,13 +1,11 @@
 """Adds the starting model's queries to a dense graph. They are best at large and everyday objects."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 import onnx
 from msgspec.structs import replace
 
-from frcnn_tools.rpn.description import Head
 from frcnn_tools.rpn.trunk import new_model, part_of, rename
 from frcnn_tools.training.export import DENSE_HEAD, declare_level
 from frcnn_tools.training.int8 import GraphWriter
@@ -15,16 +13,12 @@ from frcnn_tools.training.int8 import GraphWriter
 from .plans import Blend
 from .released import QUERY_DISTANCES, QUERY_SCORES
 
+# The queries are a level of one cell.
+MERGED_HEAD = replace(DENSE_HEAD, strides=(*DENSE_HEAD.strides, 0))
 # The scores from which each source is confident, outside photos.
 _DENSE_CONFIDENT, _QUERY_CONFIDENT = 0.09, 0.5
 # In the network's pixels: the size from which a query's score counts in full.
 _QUERY_SIDE = 57
-
-
-class _Level(NamedTuple):
-    scores: str
-    distances: str
-    stride: int  # 0 for the queries, which are a level of one cell
 
 
 def _recalibrated(scores: str, confident: float, threshold: float, slope: float, writer: GraphWriter) -> str:
@@ -44,34 +38,31 @@ def _query_scores(writer: GraphWriter) -> str:
 
 def merged(
     dense: onnx.ModelProto, released: onnx.ModelProto, blend: Blend, photo: str, writer: GraphWriter
-) -> tuple[onnx.ModelProto, Head]:
-    """`photo` names the tensor of `writer` that `write_photo_share` gave."""
+) -> onnx.ModelProto:
+    """A graph that MERGED_HEAD describes. `photo` names the tensor of `writer` that `write_photo_share` gave."""
     rename(dense.graph, {output.name: f"dense.{output.name}" for output in dense.graph.output})
-    levels = [
-        _Level(f"dense.scores_{n}", f"dense.distances_{n}", stride) for n, stride in enumerate(DENSE_HEAD.strides)
-    ]
+    levels = [(f"dense.scores_{n}", f"dense.distances_{n}", _DENSE_CONFIDENT) for n in range(len(DENSE_HEAD.strides))]
 
     # The queries see an object even in a blank image, so scores count in full only once the dense head is confident.
     one = writer.constant(1)
-    peak = writer.node("Max", *(writer.node("ReduceMax", level.scores, keepdims=0) for level in levels))
+    peak = writer.node("Max", *(writer.node("ReduceMax", scores, keepdims=0) for scores, *_ in levels))
     evidence = writer.node("Min", writer.node("Div", peak, writer.constant(_DENSE_CONFIDENT)), one)
     evidence = writer.node("Mul", evidence, evidence)
     in_photo, elsewhere = (writer.node("Mul", share, evidence) for share in (photo, writer.node("Sub", one, photo)))
 
-    levels.append(_Level(_query_scores(writer), QUERY_DISTANCES, 0))
+    levels.append((_query_scores(writer), QUERY_DISTANCES, _QUERY_CONFIDENT))
     for number, (level, weight, slope) in enumerate(zip(levels, blend.photo_weights, blend.other_slopes, strict=True)):
-        confident = _DENSE_CONFIDENT if level.stride else _QUERY_CONFIDENT
-        plain = writer.node("Mul", level.scores, writer.node("Mul", in_photo, writer.constant(weight)))
-        other = writer.node("Mul", _recalibrated(level.scores, confident, blend.threshold, slope, writer), elsewhere)
+        scores, distances, confident = level
+        plain = writer.node("Mul", scores, writer.node("Mul", in_photo, writer.constant(weight)))
+        other = writer.node("Mul", _recalibrated(scores, confident, blend.threshold, slope, writer), elsewhere)
         writer.node("Add", plain, other, output=f"scores_{number}")
-        writer.node("Identity", level.distances, output=f"distances_{number}")
+        writer.node("Identity", distances, output=f"distances_{number}")
 
     # Both have the same trunk, which is kept once.
     kept = part_of(released, [QUERY_SCORES, QUERY_DISTANCES]).graph
     nodes = {node.output[0]: node for node in (*dense.graph.node, *kept.node, *writer.nodes)}
     constants = {item.name: item for item in (*dense.graph.initializer, *kept.initializer, *writer.weights)}
-    outputs = [f"{kind}_{number}" for number in range(len(levels)) for kind in ("scores", "distances")]
-    model = part_of(new_model(list(nodes.values()), list(constants.values())), outputs)
+    model = new_model(list(nodes.values()), list(constants.values()))
     for number in range(len(levels)):
         declare_level(model, number)
-    return model, replace(DENSE_HEAD, strides=tuple(level.stride for level in levels))
+    return model

@@ -1,6 +1,6 @@
 """What the bundled models see: photos, drawn scenes, and pictures of many other kinds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -32,11 +32,11 @@ def _crop(samples: Sequence[Sample], side: int, rng: np.random.Generator) -> Vie
     return random_colours(random_crop(whole, (side, side), scale * sample.size[0] / whole.pixels.shape[1], rng), rng)
 
 
-def _mosaic(draw: Callable[[int], View], side: int) -> View:
+def _mosaic(samples: Sequence[Sample], side: int, rng: np.random.Generator) -> View:
     """Four views of half the side, for real objects that are small."""
     half, pixels, parts = side // 2, np.empty((side, side, 3), np.uint8), []
     for left, top in ((0, 0), (half, 0), (0, half), (half, half)):
-        part = draw(half)
+        part = _crop(samples, half, rng)
         pixels[top : top + half, left : left + half] = part.pixels
         parts.append(part.moved(pixels, (1, 1), (left, top)))
     return View(pixels, np.vstack([part.objects for part in parts]), np.vstack([part.ignored for part in parts]))
@@ -56,16 +56,14 @@ class Mix:
 
     def _photo(self, side: int, rng: np.random.Generator) -> View:
         if rng.random() < 0.25:
-            return _mosaic(lambda half: _crop(self.photos, half, rng), side)
+            return _mosaic(self.photos, side, rng)
         view = _crop(self.photos, side, rng)
         return with_sprites(view, 1, side / 6, self._textures, rng) if rng.random() < 0.15 else view
 
     def _other_kind(self, side: int, rng: np.random.Generator) -> View:
         """Its colours are changed past nature, so that it stands for more kinds than its own."""
         samples = self.kinds[rng.choice(len(self.kinds), p=self._kind_shares)]
-        view = (
-            _mosaic(lambda half: _crop(samples, half, rng), side) if rng.random() < 0.1 else _crop(samples, side, rng)
-        )
+        view = _mosaic(samples, side, rng) if rng.random() < 0.1 else _crop(samples, side, rng)
         change, pixels = rng.random(), view.pixels
         if change < 0.2:
             pixels = cv2.transform(pixels, np.eye(3)[rng.permutation(3)])
