@@ -14,7 +14,6 @@ from .config import ConfigLike, as_config
 from .datasets.check import examine, open_for_checking
 from .datasets.entry import Dataset, DatasetOptions
 from .datasets.findings import Finding, Severity
-from .datasets.load import validate
 from .datasets.open import require_images
 from .errors import SettingError
 from .files.paths import StrPath
@@ -161,8 +160,8 @@ def check_dataset(
     settings = as_config(config)
     dataset = open_for_checking(path, DatasetOptions(split, images, image_list, classes, ignore_exif))
     # An audit's proposals need not cover every image, since nothing is trained on them.
-    validate(dataset, amend=None if audit else partial(merge_proposals, proposals))
-    for done, _ in enumerate(examine(dataset, settings, workers), 1):
+    amend = None if audit else partial(merge_proposals, proposals)
+    for done, _ in enumerate(examine(dataset, settings, workers, amend), 1):
         progress("check", done, len(dataset))
     if warning := coverage_warning(dataset, settings):
         dataset.findings.append(Finding("low-anchor-coverage", warning, "warning"))

@@ -11,10 +11,11 @@ from ..files.images import original_scale
 from ..files.paths import StrPath
 from .entry import Dataset, DatasetOptions, Entry
 from .findings import Finding
+from .load import Amend, validate_and_decode
 from .open import UNNAMED_IMAGES, open_dataset
 from .overlaps import is_usable
 from .readers.roidb_pickle import ListLengthError
-from .rules import box_finding, box_numbers, decode_images
+from .rules import box_finding, box_numbers
 
 # One cell of the originals' feature map.
 MIN_RESIZED_SIDE = 16
@@ -61,9 +62,11 @@ def _add_warnings(entry: Entry, dataset: Dataset, config: Config) -> None:
         )
 
 
-def examine(dataset: Dataset, config: Config, workers: int | None = None) -> Iterator[Entry]:
-    """Adds to the findings of a dataset that has been through the rules, and yields each entry when it is done."""
-    for entry in decode_images(dataset, workers):
+def examine(
+    dataset: Dataset, config: Config, workers: int | None = None, amend: Amend | None = None
+) -> Iterator[Entry]:
+    """Validates a dataset, adds all else that can be found to its findings, and yields each entry when it is done."""
+    for entry in validate_and_decode(dataset, workers, amend):
         if not entry.flipped:
             _add_warnings(entry, dataset, config)
         yield entry

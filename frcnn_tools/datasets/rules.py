@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +12,6 @@ from ..boxes import clip
 from ..errors import FrcnnError, ImageError, counted
 from ..files.images import read_header, verify_image
 from ..files.pictures import PassedOver
-from ..runs.parallel import ordered_map
 from .entry import Dataset, Entry
 from .findings import NO_OBJECTS, Finding, Severity
 
@@ -22,10 +21,12 @@ SLACK_FRACTION = 0.01
 _PROPOSALS_NAMED_AN_IMAGE = 3
 _ERRORS_SHOWN = 10
 _UNKNOWN_SIDE = 2**24
-_PIXELS_IN_A_BUNDLE = 2_000_000
 
 
 def report_bad_image(entry: Entry, error: ImageError) -> None:
+    """An image is reported once, for the first fault that is found."""
+    if not _has_image(entry):
+        return
     if os.path.exists(entry.image_path):
         entry.report("bad-image", str(error).removeprefix(f"{entry.image}: "))
     else:
@@ -68,32 +69,14 @@ def measure_image(entry: Entry, adjusted: Counter[str], passed_over: PassedOver 
     entry.report("size-mismatch", message)
 
 
-def _decode(entries: list[Entry]) -> list[Entry]:
-    for entry in entries:
+def find_damage(entry: Entry) -> ImageError | None:
+    """Decodes the image, since its header does not show that it is truncated or damaged."""
+    try:
         if _has_image(entry) and not entry.flipped:
-            try:
-                verify_image(entry.image_path)
-            except ImageError as error:
-                report_bad_image(entry, error)
-    return entries
-
-
-def _bundles(entries: list[Entry]) -> Iterator[list[Entry]]:
-    """Handing a small image to a thread costs a tenth of decoding it, so they go several at a time."""
-    bundle, pixels = [], 0
-    for entry in entries:
-        bundle.append(entry)
-        pixels += entry.width * entry.height
-        if pixels >= _PIXELS_IN_A_BUNDLE:
-            yield bundle
-            bundle, pixels = [], 0
-    yield bundle
-
-
-def decode_images(dataset: Dataset, workers: int | None = None) -> Iterator[Entry]:
-    """Reports truncated and damaged images, which their headers do not show. Yields each entry when it is done."""
-    for bundle in ordered_map(_decode, _bundles(dataset.entries), workers):
-        yield from bundle
+            verify_image(entry.image_path)
+    except ImageError as error:
+        return error
+    return None
 
 
 def _diagnose(box: Sequence[float], entry: Entry, limit: np.ndarray) -> tuple[str, str]:

@@ -1,4 +1,7 @@
-"""Runs a function over items, in order, in copies of this process. It suits work that mostly holds the GIL."""
+"""Runs a function over items, in order, in copies of this process. It suits work that mostly holds the GIL.
+
+The standard library's pools cannot end a busy worker, and they add a twentieth to the time of a short command.
+"""
 
 import ctypes
 import os
@@ -7,8 +10,8 @@ import signal
 import sys
 import time
 import traceback
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import cycle, islice
 from typing import Any, BinaryIO, TypeVar
 
@@ -81,16 +84,17 @@ def _in_a_copy(results: Iterable[R]) -> Iterator[Iterator[R]]:
                 os.waitpid(copy, 0)
 
 
-def forked_map(function: Callable[[T], R], items: Sequence[T], workers: int | None = None) -> Generator[R, None, None]:
+@contextmanager
+def forked_map(function: Callable[[T], R], items: Sequence[T], workers: int | None = None) -> Iterator[Iterator[R]]:
     """`ordered_map` for a function that changes nothing in memory, and whose results can be pickled.
 
-    The copies inherit the function and the items. Where a copy is not safe or would not pay, threads do the work.
+    The copies inherit the function and the items. They start at once, and end with the block. Where a copy is not safe
+    or would not pay, threads do the work.
     """
     copies = min(usable_cpus() if workers is None else workers, len(items) // _ITEMS_A_WORKER)
-    if copies < 2 or not _can_fork():
-        yield from ordered_map(function, items, workers, in_bursts=True)
-        return
     with ExitStack() as stack:
-        shares = [stack.enter_context(_in_a_copy(map(function, items[first::copies]))) for first in range(copies)]
-        for share in islice(cycle(shares), len(items)):
-            yield next(share)
+        if copies < 2 or not _can_fork():
+            yield stack.enter_context(closing(ordered_map(function, items, workers, in_bursts=True)))
+        else:
+            shares = [stack.enter_context(_in_a_copy(map(function, items[first::copies]))) for first in range(copies)]
+            yield map(next, islice(cycle(shares), len(items)))

@@ -12,7 +12,6 @@ from ..config import Config
 from ..datasets.check import examine
 from ..datasets.entry import Dataset, Entry
 from ..datasets.findings import Finding
-from ..datasets.load import validate
 from ..datasets.open import require_images
 from ..datasets.rules import error_lines
 from ..errors import counted
@@ -93,7 +92,6 @@ def _caption(entry: Entry) -> str:
 def dataset_section(dataset: Dataset, view: View, workers: int | None, progress: ProgressCallback) -> Section:
     """The images with errors, then those with warnings."""
     require_images(dataset)
-    validate(dataset)
     for done, _ in enumerate(examine(dataset, Config(), workers), 1):
         progress("check", done, len(dataset))
     entries, scenes = dataset.plain, []

@@ -8,7 +8,6 @@ import base64
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
 from functools import partial
 from importlib import resources
 from itertools import chain, count
@@ -135,7 +134,7 @@ def _write_section(
     draws_proposals = section.recall is None or view.top is not None
     view = view._replace(top=view.top or DEFAULT_DRAWN) if draws_proposals else view
     layers, most, has_scores, no_font = set[str](), section.most_proposals, False, False
-    with closing(forked_map(partial(_write_scene, str(folder), view, draws_proposals), tasks, workers)) as written:
+    with forked_map(partial(_write_scene, str(folder), view, draws_proposals), tasks, workers) as written:
         for scene, drawn in zip(section.scenes, written, strict=True):
             layers |= drawn.layers
             most = max(most, drawn.proposals)

@@ -17,6 +17,10 @@ import os
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import signal, threading, time
 from frcnn_tools.runs.forks import forked_map
+
+def mapped(function, workers):
+    with forked_map(function, range(100), workers) as results:
+        yield from results
 """
 
 
@@ -33,35 +37,44 @@ def is_running(process):
 
 def test_copies_share_the_items_and_keep_their_order():
     done = printed("""
-items, processes = zip(*forked_map(lambda item: (item, os.getpid()), range(100), 3))
+items, processes = zip(*mapped(lambda item: (item, os.getpid()), 3))
 print(items == tuple(range(100)), len(set(processes) - {os.getpid()}))
 """)
     assert done.stdout == "True 3\n", done.stderr
 
 
+def test_copies_work_before_a_result_is_asked_for():
+    done = printed("""
+reading, writing = os.pipe()
+with forked_map(lambda item: item == 99 and os.write(writing, b"last"), range(100), 2):
+    print(os.read(reading, 4).decode())
+""")
+    assert done.stdout == "last\n", done.stderr
+
+
 def test_a_process_with_threads_is_not_copied():
     done = printed("""
 threading.Thread(target=time.sleep, args=(60,), daemon=True).start()
-print(set(forked_map(lambda item: os.getpid(), range(100), 2)) == {os.getpid()})
+print(set(mapped(lambda item: os.getpid(), 2)) == {os.getpid()})
 """)
     assert done.stdout == "True\n", done.stderr
 
 
 def test_an_error_follows_the_results_before_it():
-    done = printed("for result in forked_map(lambda item: 1 // (41 - item), range(100), 2): print(result)")
+    done = printed("for result in mapped(lambda item: 1 // (41 - item), 2): print(result)")
     assert len(done.stdout.split()) == 41
     assert "ZeroDivisionError" in done.stderr and "in <lambda>" in done.stderr
 
 
 def test_a_killed_copy_is_an_error():
-    done = printed("list(forked_map(lambda item: item == 41 and os.kill(os.getpid(), signal.SIGKILL), range(100), 2))")
+    done = printed("list(mapped(lambda item: item == 41 and os.kill(os.getpid(), signal.SIGKILL), 2))")
     assert "FrcnnError: a worker was killed" in done.stderr
 
 
 @pytest.mark.parametrize("ending", ["results.close(); print(flush=True); time.sleep(60)", "os._exit(0)"])
 def test_busy_copies_end_with_the_run(ending):
     code = f"""
-results = forked_map(lambda item: os.getpid() if item < 2 else time.sleep(60), range(100), 2)
+results = mapped(lambda item: os.getpid() if item < 2 else time.sleep(60), 2)
 print(next(results), next(results), flush=True)
 {ending}
 """
@@ -74,7 +87,7 @@ print(next(results), next(results), flush=True)
     assert len(set(copies)) == 2 and not left
 
 
-@pytest.mark.parametrize("command", ["export p.jsonl --format yolo -o out", "visualize p.jsonl -o out"])
+@pytest.mark.parametrize("command", ["export p.jsonl --format yolo -o out", "visualize p.jsonl -o out", "check data"])
 def test_copies_give_what_one_worker_does(command):
     stems = [f"{number:02}" for number in range(40)]
     labelled_folder("data", {stem: [("cat", 10, 10, 90, 90)] for stem in stems})

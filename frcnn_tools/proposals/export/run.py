@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
@@ -186,7 +185,7 @@ def export_proposals(
         store = partial(_store, chosen, str(staging / chosen.images), min_score, top)
         tasks = list(zip(sources.records, distinct_names(originals), strict=True))
         # Closed first, so that no worker is still writing when a failed export is cleared away.
-        with closing(forked_map(store, tasks, workers)) as results:
+        with forked_map(store, tasks, workers) as results:
             exported = _counted_images(results, summary, lambda done: progress and progress(done, len(originals)))
             chosen.write(exported, " ".join(label.split()), staging)
         if not summary.images:
