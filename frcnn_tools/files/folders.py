@@ -17,8 +17,7 @@ def _refuse_clashes(folder: Path, names: Iterable[str], earlier: Record) -> None
     new = set(names) - {name for name, _ in earlier}
     homes = {name.rpartition("/")[0] for name in new}
     subfolders = {parent for home in homes for parent in (Path(home), *Path(home).parents)}
-    there = {home for home in homes if (folder / home).is_dir()}
-    in_the_way = [name for name in new if name.rpartition("/")[0] in there and os.path.lexists(f"{folder}/{name}")]
+    in_the_way = [name for name in new if os.path.lexists(f"{folder}/{name}")]
     in_the_way += [str(name) for name in subfolders if os.path.lexists(folder / name) and not (folder / name).is_dir()]
     if in_the_way:
         raise FrcnnError(

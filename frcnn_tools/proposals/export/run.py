@@ -12,11 +12,10 @@ from typing import NamedTuple
 from ...datasets.entry import BACKGROUND, DatasetOptions
 from ...errors import FrcnnError, ImageError, SettingError, counted, listed
 from ...files.folders import new_folder
-from ...files.images import read_header
 from ...files.outputs import output_folder
 from ...files.paths import StrPath
 from ...files.written import read_record, still_ours
-from ...runs.fingerprints import has_changed
+from ...runs.fingerprints import fingerprint_of
 from ...runs.forks import forked_map
 from ..formats.table import read_proposals
 from ..record import ProposalRecord
@@ -114,10 +113,12 @@ def _store(
 ) -> _Stored | ImageError:
     record, name = task
     assert record.image
-    if record.fingerprint and has_changed(record.image, record.fingerprint, record.written_ns):
-        return ImageError(f"{record.image}: it has changed since its proposals were made; run `frcnn propose --resume`")
     try:
-        original = Original(record.image, read_header(record.image), bool((record.meta or {}).get("ignore_exif")))
+        original = Original.read(record.image, bool((record.meta or {}).get("ignore_exif")))
+        if record.fingerprint and record.fingerprint != fingerprint_of(original.data):
+            raise ImageError(
+                f"{record.image}: it has changed since its proposals were made; run `frcnn propose --resume`"
+            )
         width, height = original.size
         if record.width and record.height and (record.width, record.height) != (width, height):
             sizes = f"{record.width} x {record.height}, but it is {width} x {height}"

@@ -1,5 +1,6 @@
 """Ultralytics' layout, with the list of classes that labelImg looks for."""
 
+import json
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -12,8 +13,6 @@ IMAGES = "images"
 
 
 def write_yolo(images: Iterable[ExportedImage], label: str, folder: Path) -> None:
-    import yaml
-
     (folder / "labels").mkdir()
     for image in images:
         size = sides(image.boxes)
@@ -23,8 +22,7 @@ def write_yolo(images: Iterable[ExportedImage], label: str, folder: Path) -> Non
             file.write(rows.encode())
     (folder / "labels/classes.txt").write_bytes(f"{label}\n".encode())
     # Ultralytics needs both splits. With no `path`, it starts from this file's folder, so the export can be moved.
-    settings = yaml.safe_dump(
-        {"train": IMAGES, "val": IMAGES, "names": {0: label}}, allow_unicode=True, sort_keys=False
-    )
+    # A JSON string is also one of YAML.
+    settings = f"train: {IMAGES}\nval: {IMAGES}\nnames:\n  0: {json.dumps(label, ensure_ascii=False)}\n"
     note = f"# These boxes are {CREDIT}. `val` repeats `train`: hold images out before you trust a score.\n"
     (folder / "data.yaml").write_bytes((note + settings).encode())
