@@ -22,6 +22,7 @@ MAX_BYTES = 2**32 - 2**16
 _VERSION = 20
 _FIRST_OF_1980 = 0x21
 _LONGEST_HEADER = 4096
+_ZERO_PAGE = bytes(4096)
 _DAMAGE = (zipfile.BadZipFile, struct.error, ValueError, TypeError, NotImplementedError)
 
 
@@ -30,6 +31,18 @@ def _npy_header(dtype: np.dtype, shape: tuple[int, ...]) -> bytes:
     stream = io.BytesIO()
     np.lib.format.write_array_header_1_0(stream, {"descr": dtype.str, "fortran_order": False, "shape": shape})
     return stream.getvalue()
+
+
+def _write_sparsely(file: BinaryIO, data: memoryview) -> None:
+    """Seeks over the zeros at either end. Anchors' weights are little else, and a hole takes no time and no room."""
+    start, end, page = 0, len(data), len(_ZERO_PAGE)
+    while end - start >= page and _ZERO_PAGE.startswith(data[start : start + page]):
+        start += page
+    while end - start >= page and _ZERO_PAGE.startswith(data[end - page : end]):
+        end -= page
+    file.seek(start, os.SEEK_CUR)
+    file.write(data[start:end])
+    file.seek(len(data) - end, os.SEEK_CUR)
 
 
 def write_npz(file: BinaryIO, arrays: Mapping[str, np.ndarray], comment: bytes = b"") -> None:
@@ -43,7 +56,8 @@ def write_npz(file: BinaryIO, arrays: Mapping[str, np.ndarray], comment: bytes =
             "<5H3I2H", _VERSION, 0, 0, 0, _FIRST_OF_1980, crc32(data, crc32(header)), size, size, len(name), 0
         )
         directory += b"PK\1\2" + struct.pack("<H", _VERSION) + shared + struct.pack("<3H2I", 0, 0, 0, 0, offset) + name
-        offset += file.write(b"PK\3\4" + shared + name + header) + file.write(data)
+        offset += file.write(b"PK\3\4" + shared + name + header) + len(data)
+        _write_sparsely(file, data)
     totals = struct.pack("<4H2IH", 0, 0, len(arrays), len(arrays), len(directory), offset, len(comment))
     file.write(directory + b"PK\5\6" + totals + comment)
 

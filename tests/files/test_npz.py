@@ -26,6 +26,17 @@ def test_numpy_reads_ours_and_we_read_numpys(written):
         np.testing.assert_equal(found, ARRAYS)
 
 
+@pytest.mark.parametrize("places", [[], [0], [4095, 4096], [9000, 15000], [19999], [0, 19999]])
+def test_zeros_that_are_not_written_are_read(places):
+    weights = np.zeros(20000, np.uint8)
+    weights[places] = 1
+    arrays = {"first": weights, "last": weights[::-1]}
+    with open("a.npz", "wb") as file:
+        write_npz(file, arrays)
+    for found in (dict(np.load("a.npz")), read_npz("a.npz")):
+        np.testing.assert_equal(found, arrays)
+
+
 def test_no_changed_byte_gives_other_arrays(written):
     good, refused = written.read_bytes(), 0
     for place in range(len(good)):
