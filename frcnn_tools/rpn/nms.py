@@ -44,44 +44,50 @@ def _near_runs(corners: np.ndarray, areas: np.ndarray, threshold: float) -> tupl
     return order, starts, np.maximum(starts, ends)
 
 
-def _overlapping_pairs(corners: np.ndarray, threshold: float) -> Pairs:
-    """Each pair of float32 corners (N, 4) whose IoU is above `threshold`, once."""
+def _overlapping_pairs(corners: np.ndarray, members: np.ndarray, threshold: float) -> Pairs:
+    """Each pair of `members`, which are indices into float32 corners (N, 4), whose IoU is above `threshold`, once."""
+    corners = corners.take(members, 0)
     areas = (corners[:, 2] - corners[:, 0]) * (corners[:, 3] - corners[:, 1])
     order, starts, ends = _near_runs(corners, areas, threshold)
+    order = np.concatenate([order, order])  # a row for each run
     # With x1 and y1 negated, one minimum gives all four edges of an intersection.
-    edges, areas = corners.take(order, 0) * OUTWARDS, areas[order]
-    owners, lengths = np.arange(len(starts)) % len(order), ends - starts
-    cuts = lengths.cumsum().searchsorted(np.arange(_PAIRS_IN_CACHE, lengths.sum(), _PAIRS_IN_CACHE))
+    members, edges, areas = members.take(order), corners.take(order, 0) * OUTWARDS, areas.take(order)
+    lengths = ends - starts
+    totals = lengths.cumsum()
+    cuts = totals.searchsorted(np.arange(_PAIRS_IN_CACHE, totals[-1], _PAIRS_IN_CACHE))
     found = []
     for runs in starmap(slice, pairwise([0, *cuts.tolist(), None])):
-        first = owners[runs].repeat(lengths[runs])
-        second = (ends[runs] - lengths[runs].cumsum()).repeat(lengths[runs])
-        second += np.arange(len(second))
-        shared = edges.take(first, 0)
-        np.minimum(shared, edges.take(second, 0), out=shared)
-        inside = (shared[:, 0] + shared[:, 2]) * np.maximum(shared[:, 1] + shared[:, 3], 0)
-        unions = areas.take(first) + areas.take(second) - inside
-        close = np.flatnonzero(inside > unions * np.float32(threshold))
-        found.append((order.take(first.take(close)), order.take(second.take(close)), inside[close] / unions[close]))
-    first, second, overlaps = map(np.concatenate, zip(*found, strict=True))
-    return Pairs(np.minimum(first, second), np.maximum(first, second), overlaps)
+        counts = lengths[runs]
+        others = (ends[runs] - counts.cumsum()).repeat(counts)
+        others += np.arange(len(others))
+        shared = edges[runs].repeat(counts, 0)
+        np.minimum(shared, edges.take(others, 0), out=shared)
+        # NumPy's maximum is five times as fast with an array of zeros as with one zero.
+        inside = np.maximum(shared[:, 0] + shared[:, 2], np.zeros(len(others), np.float32))
+        inside *= shared[:, 1] + shared[:, 3]
+        unions = areas[runs].repeat(counts) + areas.take(others) - inside
+        (close,) = (inside > unions * threshold).nonzero()
+        first, second = members[runs].repeat(counts).take(close), members.take(others.take(close))
+        found.append((np.minimum(first, second), np.maximum(first, second), inside.take(close) / unions.take(close)))
+    return Pairs(*map(np.concatenate, zip(*found, strict=True)))
 
 
 def _survivors(entrants: np.ndarray, pairs: Pairs, thresholds: np.ndarray) -> np.ndarray:
     """Which `entrants` (P, N) of each pass greedy suppression keeps. All passes are settled together."""
     count = entrants.shape[1]
-    by_pass = [np.flatnonzero(pairs.overlaps > threshold) for threshold in thresholds]
+    by_pass = [(pairs.overlaps > threshold).nonzero()[0] for threshold in thresholds]
     better, worse = (
         np.concatenate([side.take(chosen) + number * count for number, chosen in enumerate(by_pass)])
         for side in (pairs.better, pairs.worse)
     )
     alive = entrants.flatten()
-    while len(undecided := np.flatnonzero(alive.take(better) & alive.take(worse))):
-        better, worse = better.take(undecided), worse.take(undecided)
-        # A box that no living box can suppress is sure to stay, so the boxes that it suppresses are sure to go.
+    while len(better):
+        # A box that no other can still suppress is sure to stay, so the boxes that it suppresses are sure to go.
         sure = alive.copy()
         sure[worse] = False
         alive[worse.compress(sure.take(better))] = False
+        (undecided,) = (alive.take(better) & alive.take(worse)).nonzero()
+        better, worse = better.take(undecided), worse.take(undecided)
     return alive.reshape(entrants.shape)
 
 
@@ -102,14 +108,12 @@ def graded_nms(
     best, cutoff = np.zeros(0, np.intp), _SUPPRESSED
     start, batch = 0, min(_FIRST_BATCH_PER_TOP * top, _BATCH_LIMIT)
     # A pass goes on while it could still lift the next box into the top.
-    while top and start < len(scores) and (going := np.flatnonzero(weights * scores[start] > cutoff)).size:
+    while top and start < len(scores) and (going := weights * scores[start] > cutoff).any():
         end = start + int(np.count_nonzero(scores[start : start + batch] * weights.max() > cutoff))
-        members = np.flatnonzero(alive[going, :end].any(0))
-        pairs = _overlapping_pairs(corners.take(members, 0), thresholds[going].min())
-        places = np.ix_(going, members)
-        alive[places] = _survivors(alive[places], pairs, thresholds[going])
-        weighted = weights[going, None] * scores[start:end]
-        graded[start:end] = np.where(alive[going, start:end], weighted, _SUPPRESSED).max(0)
+        entrants = alive[:, :end] & going[:, None]
+        pairs = _overlapping_pairs(corners, entrants.any(0).nonzero()[0], thresholds[going].min())
+        alive[:, :end] = _survivors(entrants, pairs, thresholds)
+        graded[start:end] = np.where(alive[:, start:end], weights[:, None] * scores[start:end], _SUPPRESSED).max(0)
         best = top_indices(graded[:end], top)
         best = best[graded[best] > _SUPPRESSED]
         cutoff = graded[best[-1]] if len(best) == top else _SUPPRESSED
