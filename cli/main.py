@@ -5,9 +5,7 @@ import gc
 import logging
 import os
 import sys
-import threading
 import warnings
-from contextlib import suppress
 from typing import Any, NoReturn
 
 import click
@@ -65,12 +63,15 @@ def frcnn() -> None:
     """
 
 
-def _leave_workers_behind(status: int | str) -> NoReturn:
-    """After Ctrl-C or an error, Python would wait for workers whose one call can take a minute."""
-    with suppress(OSError):
+def _exit_at_once(status: int) -> NoReturn:
+    """Python would free every object first and, after Ctrl-C, wait for workers whose one call can take a minute."""
+    atexit._run_exitfuncs()
+    try:
         sys.stderr.flush()
         sys.stdout.flush()
-    os._exit(int(status))
+    except OSError:
+        status = status or 1
+    os._exit(status)
 
 
 def main() -> None:
@@ -78,18 +79,16 @@ def main() -> None:
     for name, value in (("OPENCV_FOR_THREADS_NUM", "1"), ("OPENBLAS_NUM_THREADS", "1"), ("OPENCV_LOG_LEVEL", "OFF")):
         os.environ.setdefault(name, value)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # for the download of `model train --from imagenet`
-    # A large dataset is millions of objects that all stay alive, which the collector would go through again and
-    # again, and once more at exit.
+    # A large dataset is millions of objects that stay alive, which the collector would go through again and again.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
     # What these would say about a bad file, we say ourselves, with the file's name.
     warnings.filterwarnings("ignore", module="PIL")
     logging.basicConfig(level=logging.CRITICAL)
     # A file's name may hold bytes that are not text.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    status = 0
     try:
         frcnn(prog_name="frcnn")
     except SystemExit as ending:
-        if ending.code and any(not thread.daemon for thread in threading.enumerate()[1:]):
-            _leave_workers_behind(ending.code)
-        raise
+        status = int(ending.code or 0)
+    _exit_at_once(status)
