@@ -1,8 +1,8 @@
 """`frcnn propose`: from images to a proposals file."""
 
 import os
-from collections.abc import Generator, Iterable, Sequence
-from contextlib import closing
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Protocol
@@ -19,11 +19,12 @@ from ..rpn.net import load_model
 from ..rpn.proposer import DEFAULT_TOP, Proposer
 from ..rpn.tiling import Tiled
 from ..runs.fingerprints import digest, digest_all
+from ..runs.forks import ITEMS_A_WORKER, forked_map
 from ..runs.parallel import Shard, ordered_map, usable_cpus
 from ..runs.shards import forget_shard, note_shard
 from ..timer import Stages
 from .formats.table import JSONL, format_for, is_standard_stream
-from .job import ProposeJob
+from .job import Outcome, ProposeJob
 from .record import require_valid_top
 from .selective_search import SelectiveSearch
 from .sources import Source, Survey, find_sources
@@ -71,9 +72,18 @@ def _proposer(model: StrPath | Proposer, preset: str | None, config: Config, dev
     return model.single_threaded()
 
 
+def _outcomes(
+    job: ProposeJob, sources: Sequence[Source], workers: int | None, scheduler: str | None
+) -> AbstractContextManager[Iterator[Outcome]]:
+    # Processes do not wait for one another's Python. Tiles share one pool of threads.
+    if scheduler or isinstance(job.net, Tiled) or len(sources) < ITEMS_A_WORKER * (workers or usable_cpus()):
+        return closing(ordered_map(job, sources, workers, scheduler, in_bursts=True))
+    return forked_map(job, sources, workers)
+
+
 def _lines(
     job: ProposeJob,
-    sources: Iterable[Source],
+    sources: Sequence[Source],
     report: ProposeReport,
     watcher: Watcher | None,
     workers: int | None,
@@ -81,7 +91,7 @@ def _lines(
 ) -> Generator[bytes, None, None]:
     if watcher:
         watcher.start(report)
-    with closing(ordered_map(job, sources, workers, scheduler, in_bursts=True)) as outcomes:
+    with _outcomes(job, sources, workers, scheduler) as outcomes:
         for outcome in outcomes:
             yield outcome.line
             if outcome.problem:

@@ -15,6 +15,7 @@ import msgspec
 from ..errors import FrcnnError
 from ..files.locks import locked
 from ..files.outputs import hidden_sibling, whole_file
+from ..runs.packed import PackedList
 from ..runs.resume import Found, Journal, cannot_resume, may_reuse
 from .earlier import EarlierResults, Place, loss_by_replacing
 from .formats.jsonl import Line, parse_proposals
@@ -115,8 +116,10 @@ class ResultStore:
                 if self._journal.is_empty():
                     self._journal.remove()
 
-    def remaining(self) -> Iterator[Source]:
-        return (source for source, place in zip(self._sources, self._kept_places(), strict=True) if place is None)
+    def remaining(self) -> Sequence[Source]:
+        if not self.kept:
+            return self._sources
+        return PackedList(source for source, place in zip(self._sources, self._places, strict=True) if place is None)
 
     def _kept_places(self) -> Iterable[Place | None]:
         return self._places or repeat(None, len(self._sources))

@@ -37,7 +37,7 @@ def is_running(process):
 
 def test_copies_share_the_items_and_keep_their_order():
     done = printed("""
-items, processes = zip(*mapped(lambda item: (item, os.getpid()), 3))
+items, processes = zip(*mapped(lambda item: time.sleep(0.01) or (item, os.getpid()), 3))
 print(items == tuple(range(100)), len(set(processes) - {os.getpid()}))
 """)
     assert done.stdout == "True 3\n", done.stderr
@@ -50,6 +50,26 @@ with forked_map(lambda item: item == 99 and os.write(writing, b"last"), range(10
     print(os.read(reading, 4).decode())
 """)
     assert done.stdout == "last\n", done.stderr
+
+
+def test_other_copies_take_the_share_of_one_that_is_held_up():
+    done = printed("""
+reading, writing = os.pipe()
+print(len(list(mapped(lambda item: os.read(reading, 1) if item == 0 else item == 99 and os.write(writing, b"!"), 2))))
+""")
+    assert done.stdout == "100\n", done.stderr
+
+
+def test_copies_do_not_run_far_ahead_of_a_slow_item():
+    done = printed("""
+def work(item):
+    open(f"{item}.begun", "w").close()
+    time.sleep(1 if item == 0 else 0.021)
+    return len(os.listdir()) if item == 0 else bytes(1 << 20)
+
+print(next(mapped(work, 2)))
+""")
+    assert int(done.stdout) < 6, done.stderr
 
 
 def test_a_process_with_threads_is_not_copied():
@@ -74,8 +94,10 @@ def test_a_killed_copy_is_an_error():
 @pytest.mark.parametrize("ending", ["results.close(); print(flush=True); time.sleep(60)", "os._exit(0)"])
 def test_busy_copies_end_with_the_run(ending):
     code = f"""
-results = mapped(lambda item: os.getpid() if item < 2 else time.sleep(60), 2)
-print(next(results), next(results), flush=True)
+reading, writing = os.pipe()
+results = mapped(lambda item: item and os.write(writing, b"%9d" % os.getpid()) and time.sleep(60), 2)
+next(results)
+print(int(os.read(reading, 9)), int(os.read(reading, 9)), flush=True)
 {ending}
 """
     with subprocess.Popen([sys.executable, "-c", PRELUDE + code], stdout=subprocess.PIPE) as run:
@@ -87,13 +109,22 @@ print(next(results), next(results), flush=True)
     assert len(set(copies)) == 2 and not left
 
 
-@pytest.mark.parametrize("command", ["export p.jsonl --format yolo -o out", "visualize p.jsonl -o out", "check data"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "export p.jsonl --format yolo -o out",
+        "visualize p.jsonl -o out",
+        "check data",
+        "propose list.txt --model fast -o out/p.jsonl",
+    ],
+)
 def test_copies_give_what_one_worker_does(command):
     stems = [f"{number:02}" for number in range(40)]
     labelled_folder("data", {stem: [("cat", 10, 10, 90, 90)] for stem in stems})
     write_lines("p.jsonl", [proposal_line(stem, [[int(stem), 5, 80, 60]]) for stem in stems])
     Path("data/07.jpg").write_bytes(Path("data/07.jpg").read_bytes()[:-500])
     Path("data/22.jpg").unlink()
+    Path("list.txt").write_text("".join(f"data/{stem}.jpg\n" for stem in stems))
 
     def outcome(workers):
         done = subprocess.run([*COMMAND, *command.split(), "-q", "--workers", workers], capture_output=True, text=True)
