@@ -1,5 +1,6 @@
 """Class names and their order."""
 
+import os
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -14,6 +15,8 @@ from ..files.paths import StrPath
 from ..files.text import read_lines
 from .entry import BACKGROUND, Dataset
 
+# Darknet's, labelImg's and Label Studio's, and Roboflow's.
+NAME_FILES = (".names", "classes.txt", "_darknet.labels")
 VOC_CLASSES = (
     *("aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow", "diningtable"),
     *("dog", "horse", "motorbike", "person", "pottedplant", "sheep", "sofa", "train", "tvmonitor"),
@@ -57,6 +60,10 @@ def infer_classes(spellings: Counter[str], adjusted: Counter[str]) -> Classes:
 def declared_classes(names: Sequence[str], adjusted: Counter[str]) -> Classes:
     """For formats that list their classes. A name keeps its first place and its first spelling."""
     return _numbered(names, Counter(set(names)), adjusted)
+
+
+def is_names_file(name: str) -> bool:
+    return name.lower() in NAME_FILES or os.path.splitext(name)[1].lower() in NAME_FILES
 
 
 def read_class_names(path: StrPath) -> list[str]:

@@ -1,20 +1,19 @@
-"""Tells what a path given on the command line is."""
+"""Tells what a path given on the command line is.
+
+The readers take 20 ms to import, so an image or a list of images is told without them.
+"""
 
 from enum import Enum
 from pathlib import Path
 
 from ..errors import FrcnnError
 from ..files.paths import StrPath, walk
-from ..files.pickles.read import load_pickle
 from ..files.pictures import IMAGE_SUFFIXES
 from ..files.text import read_start
+from .classes import is_names_file
 from .entry import DatasetOptions
-from .open import FORMATS, PICKLE_SUFFIXES, has_dataset_layout, is_pickle
-from .readers.yolo import is_names_file
-from .survey import format_of
 
 _LIST_SUFFIXES = (".txt", ".lst", ".list")
-_DATASET_SUFFIXES = {*PICKLE_SUFFIXES, *(suffix for kind in FORMATS for suffix in kind.suffixes)}
 
 
 class PathKind(Enum):
@@ -24,11 +23,19 @@ class PathKind(Enum):
     IMAGE_FOLDER = "folder of images"
 
 
+def _is_dataset_suffix(suffix: str) -> bool:
+    from .open import FORMATS, PICKLE_SUFFIXES
+
+    return suffix in PICKLE_SUFFIXES or any(suffix in kind.suffixes for kind in FORMATS)
+
+
 def kind_of(location: StrPath, options: DatasetOptions) -> PathKind:
     """For a path that stands for images. A folder in which labels merely lie beside them is a folder of images."""
     path = Path(location)
     suffix = path.suffix.lower()
     if path.is_dir():
+        from .open import has_dataset_layout
+
         if options.split or options.images or options.image_list or has_dataset_layout(path):
             return PathKind.DATASET
         labels_alone = not any(walk(path, IMAGE_SUFFIXES)) and any(walk(path, (".xml", ".names", ".json", ".csv")))
@@ -37,15 +44,21 @@ def kind_of(location: StrPath, options: DatasetOptions) -> PathKind:
         return PathKind.DATASET
     if suffix in _LIST_SUFFIXES:
         return PathKind.IMAGE_LIST
-    if suffix in _DATASET_SUFFIXES:
+    if suffix in IMAGE_SUFFIXES:
+        return PathKind.IMAGE
+    if _is_dataset_suffix(suffix):
         return PathKind.DATASET
-    if suffix not in IMAGE_SUFFIXES and not path.exists():
+    if not path.exists():
         raise FrcnnError(f"{path}: no such file or folder")
     return PathKind.IMAGE
 
 
 def holds_dataset(location: StrPath) -> bool:
     """Whether an existing path is a dataset, as opposed to proposals, which can be JSON or a pickle too."""
+    from ..files.pickles.read import load_pickle
+    from .open import FORMATS, is_pickle
+    from .survey import format_of
+
     path = Path(location)
     suffix = path.suffix.lower()
     if path.is_dir():
@@ -56,4 +69,4 @@ def holds_dataset(location: StrPath) -> bool:
     if suffix == ".json":
         start = read_start(path).lstrip()
         return bool(format_of(str(path), FORMATS)) or (start.startswith("{") and not start.startswith('{"image":'))
-    return suffix in _DATASET_SUFFIXES or is_names_file(path.name)
+    return _is_dataset_suffix(suffix) or is_names_file(path.name)

@@ -9,7 +9,7 @@ from ..errors import FrcnnError, SettingError, listed
 from ..files.paths import StrPath, relative_path
 from ..files.text import open_limited
 from .accounts import account_for
-from .classes import read_class_names, reorder_classes
+from .classes import is_names_file, read_class_names, reorder_classes
 from .entry import Dataset, DatasetOptions
 from .findings import NO_OBJECTS, Finding
 from .folder_names import is_structural, parts_below
@@ -23,7 +23,7 @@ from .readers.label_studio import LABEL_STUDIO
 from .readers.labelme import LABELME
 from .readers.roidb_pickle import read_roidb
 from .readers.voc import VOC
-from .readers.yolo import YOLO, is_names_file, listed_classes
+from .readers.yolo import YOLO, listed_classes
 from .readers.yolo_descriptions import DARKNET, ULTRALYTICS, read_beside
 from .survey import Format, Reading, Survey, Top, format_of, search_folder
 

@@ -12,7 +12,6 @@ from ..datasets.entry import DatasetOptions
 from ..datasets.findings import Finding
 from ..datasets.kinds import PathKind, kind_of
 from ..datasets.locate import ImageFinder, ids_below_common_folder, ids_of, image_stem, read_names
-from ..datasets.open import open_dataset, require_images
 from ..errors import FrcnnError
 from ..files.paths import StrPath
 from ..files.pictures import IMAGE_SUFFIXES, PassedOver, find_images
@@ -40,6 +39,8 @@ class Survey:
 
 
 def _of_dataset(path: StrPath, options: DatasetOptions, survey: Survey) -> Iterator[Source]:
+    from ..datasets.open import open_dataset, require_images
+
     dataset = open_dataset(path, options)
     require_images(dataset)
     survey.findings += dataset.findings

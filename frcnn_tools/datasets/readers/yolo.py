@@ -13,7 +13,7 @@ from ...files.images import read_header
 from ...files.pictures import IMAGE_SUFFIXES
 from ...files.text import read_lines, read_yaml
 from ..accounts import kept_as_background
-from ..classes import declared_classes, read_class_names, tidy_name
+from ..classes import NAME_FILES, declared_classes, is_names_file, read_class_names, tidy_name
 from ..entry import Dataset, DatasetOptions
 from ..findings import Notation
 from ..folder_names import is_structural
@@ -27,8 +27,6 @@ from .label_files import parse_or_report
 
 _NOTATION = Notation("line {}", "{} {} {} {}")
 DESCRIPTIONS = ("data.yaml", "data.yml", "dataset.yaml", "dataset.yml")
-# Darknet's, labelImg's and Label Studio's, and Roboflow's.
-_NAME_FILES = (".names", "classes.txt", "_darknet.labels")
 
 
 class ClassList(NamedTuple):
@@ -43,10 +41,6 @@ class Sample(NamedTuple):
     image: str
     label: str | None
     classes: ClassList
-
-
-def is_names_file(name: str) -> bool:
-    return name.lower() in _NAME_FILES or os.path.splitext(name)[1].lower() in _NAME_FILES
 
 
 def listed_classes(file: str) -> ClassList:
@@ -132,7 +126,7 @@ def _nearest_classes(folder: str, survey: Survey, options: DatasetOptions) -> Cl
     homes = [folder]
     while homes[-1].startswith(survey.root + os.sep) or is_structural(os.path.basename(homes[-1])):
         homes.append(os.path.dirname(homes[-1]))
-    suffixes = (*DESCRIPTIONS, *_NAME_FILES)
+    suffixes = (*DESCRIPTIONS, *NAME_FILES)
     files = [os.path.join(home, name) for home in homes for name in files_in(home, suffixes)]
     files += filter(os.path.isfile, [os.path.join(homes[-1], "labels", "classes.txt")])
     # A description, wherever it is, outranks the classes.txt that labelImg leaves in each folder.
