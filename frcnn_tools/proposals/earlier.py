@@ -9,7 +9,7 @@ import msgspec
 
 from ..errors import counted, listed
 from ..runs.fingerprints import digest, fingerprint
-from ..runs.parallel import ordered_map
+from ..runs.forks import forked_map
 from ..runs.resume import Journal
 from .formats.jsonl import Line
 from .formats.table import read_proposals
@@ -77,11 +77,12 @@ class EarlierResults:
         if not self._places:
             return [None] * len(sources)
         places: list[Place | None] = []
-        found = ordered_map(fingerprint, (source.image for source in sources), workers, in_bursts=True)
-        for source, seen in zip(sources, found, strict=True):
-            places.append(self._places.get((source.ignore_exif, seen or "")))
-            if seen and places[-1]:
-                self._used.add(seen)
+        # Threads would linger for a moment, and keep the run that follows from using processes.
+        with forked_map(lambda source: fingerprint(source.image), sources, workers) as found:
+            for source, seen in zip(sources, found, strict=True):
+                places.append(self._places.get((source.ignore_exif, seen or "")))
+                if seen and places[-1]:
+                    self._used.add(seen)
         return places
 
     def loss(self, all_sources: Sequence[Source]) -> str | None:
