@@ -3,7 +3,8 @@
 import os
 import uuid
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from ..files.npz import MAX_BYTES, write_npz
 from ..files.outputs import output_folder, whole_file
 from ..files.paths import StrPath
 from ..runs.fingerprints import fingerprint
+from ..runs.forks import forked_map
 from ..runs.parallel import Shard, ordered_map
 from ..timer import Stages
 from .disk_space import batch_bytes
@@ -51,6 +53,15 @@ class _WriteJob:
             write_npz(file, blobs, stamp)
         stages.finish("write")
         return stages
+
+
+def _writing(
+    job: _WriteJob, batches: Minibatches, numbers: list[int], scheduler: str | None
+) -> AbstractContextManager[Iterator[Stages]]:
+    if scheduler:
+        return closing(ordered_map(job, map(batches.plan, numbers), batches.workers, scheduler))
+    # Threads would queue for the GIL over anchor targets and RoIs, which take many small steps.
+    return forked_map(lambda number: job(batches.plan(number)), numbers, batches.workers)
 
 
 def _due_stamps(batches: Minibatches, stamper: Stamper, numbers: Iterable[int]) -> dict[int, bytes]:
@@ -113,11 +124,11 @@ def write_minibatches(
         progress(len(kept), len(folder.own))
 
         job = _WriteJob(stamper, folder.path.absolute(), folder.scratch.absolute())
-        plans = (batches.plan(number) for number in folder.own if number not in kept)
         seconds: Counter[str] = Counter()
-        for done, stages in enumerate(ordered_map(job, plans, batches.workers, scheduler), len(kept) + 1):
-            seconds.update(stages)
-            progress(done, len(folder.own))
+        with _writing(job, batches, [number for number in folder.own if number not in kept], scheduler) as written:
+            for done, stages in enumerate(written, len(kept) + 1):
+                seconds.update(stages)
+                progress(done, len(folder.own))
 
         missing = len(batches) - sum(number < len(batches) for number in folder.present())
         outdated = 0 if missing else _outdated(batches, stamper, folder)

@@ -1,10 +1,11 @@
 import json
 import os
+import subprocess
 from pathlib import Path
 
 import numpy as np
 
-from helpers import labelled_folder, run, write_text
+from helpers import COMMAND, folder_bytes, labelled_folder, run, write_text
 
 SMALL = ["--set", "TRAIN.SCALES=50"]
 
@@ -20,6 +21,13 @@ def test_dump_and_manifest(data):
         np.float16,
         np.float32,
     )
+
+
+def test_several_processes_write_what_one_worker_does(data):
+    arguments = ["minibatch", str(data), "--count", "40", "--anchor-targets", "--set", "TRAIN.SCALES=[150,200]"]
+    subprocess.run([*COMMAND, *arguments, "--workers", "2", "-o", "several"], check=True)
+    run(*arguments, "--workers", 1, "-o", "one")
+    assert len(os.listdir("one")) == 41 and folder_bytes("several") == folder_bytes("one")
 
 
 def test_a_hundred_batches_by_default():
