@@ -87,7 +87,7 @@ def train(
     device, precision = _device_and_precision()
     head.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimizers = (
-        Muon([weight for weight in head.parameters() if weight.dim() == 4], learning_rate(1), _WEIGHT_DECAY),
+        Muon([weight for weight in head.parameters() if weight.dim() == 4], learning_rate(1), _WEIGHT_DECAY, precision),
         torch.optim.Adam([weight for weight in head.parameters() if weight.dim() < 4], betas=(0.9, 0.99)),
     )
     parts: tuple[DenseHead | torch.optim.Optimizer, ...] = (head, *optimizers)

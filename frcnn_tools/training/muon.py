@@ -1,6 +1,6 @@
 """Muon: momentum whose update to each convolution is made orthogonal, which converges in fewer steps than Adam.
 
-PyTorch's own takes only matrices and works in bfloat16, which is very slow on a CPU without those instructions.
+PyTorch's own takes only matrices and always works in bfloat16, which is very slow on some CPUs.
 """
 
 from collections.abc import Iterable
@@ -26,8 +26,9 @@ def _orthogonal(matrix: Tensor) -> Tensor:
 
 
 class Muon(torch.optim.Optimizer):
-    def __init__(self, weights: Iterable[Tensor], lr: float, weight_decay: float) -> None:
+    def __init__(self, weights: Iterable[Tensor], lr: float, weight_decay: float, precision: torch.dtype) -> None:
         super().__init__(weights, {"lr": lr, "weight_decay": weight_decay})
+        self._precision = precision
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -35,5 +36,6 @@ class Muon(torch.optim.Optimizer):
             for weight in group["params"]:
                 momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
                 momentum.lerp_(weight.grad, 1 - _MOMENTUM)
-                update = _orthogonal(weight.grad.lerp(momentum, _MOMENTUM).flatten(1)).view(weight.shape)
+                direction = weight.grad.lerp(momentum, _MOMENTUM).flatten(1)
+                update = _orthogonal(direction.to(self._precision)).view(weight.shape)
                 weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=group["lr"])

@@ -33,7 +33,7 @@ class View(NamedTuple):
         """Other pixels, in which a point (x, y) of this view lies at its place times `scale`, plus `shift`."""
         factors, offsets = np.tile(scale, 2), np.tile(shift, 2)
         objects = np.column_stack([self.objects[:, :4] * factors + offsets, self.objects[:, 4]])
-        return View(pixels, objects, self.ignored * factors + offsets)
+        return self._replace(pixels=pixels, objects=objects, ignored=self.ignored * factors + offsets)
 
 
 class Sample(NamedTuple):
@@ -69,7 +69,7 @@ def _clipped(view: View) -> View:
     kept = (sides.min(1) >= _SMALLEST_SIDE) & (sides.prod(1) >= _LEAST_VISIBLE * (whole[:, 2:] - whole[:, :2]).prod(1))
     ignored = np.concatenate([view.ignored.clip(0, far), corners[~kept]])
     objects = np.column_stack([corners, view.objects[:, 4]])[kept]
-    return View(view.pixels, objects, ignored[(ignored[:, 2:] > ignored[:, :2]).all(1)])
+    return view._replace(objects=objects, ignored=ignored[(ignored[:, 2:] > ignored[:, :2]).all(1)])
 
 
 def random_crop(view: View, size: tuple[int, int], scale: float, rng: np.random.Generator) -> View:
@@ -94,12 +94,13 @@ def random_crop(view: View, size: tuple[int, int], scale: float, rng: np.random.
 
 
 def transposed(view: View) -> View:
-    return View(cv2.transpose(view.pixels), view.objects[:, [1, 0, 3, 2, 4]], view.ignored[:, [1, 0, 3, 2]])
+    objects, ignored = view.objects[:, [1, 0, 3, 2, 4]], view.ignored[:, [1, 0, 3, 2]]
+    return view._replace(pixels=cv2.transpose(view.pixels), objects=objects, ignored=ignored)
 
 
 def mirrored(view: View) -> View:
-    pixels, objects, ignored, _ = view.moved(cv2.flip(view.pixels, 1), (-1, 1), (view.pixels.shape[1], 0))
-    return View(pixels, objects[:, [2, 1, 0, 3, 4]], ignored[:, [2, 1, 0, 3]])
+    view = view.moved(cv2.flip(view.pixels, 1), (-1, 1), (view.pixels.shape[1], 0))
+    return view._replace(objects=view.objects[:, [2, 1, 0, 3, 4]], ignored=view.ignored[:, [2, 1, 0, 3]])
 
 
 def random_flip(view: View, turn_share: float, rng: np.random.Generator) -> View:

@@ -24,7 +24,7 @@ from .merge import MERGED_HEAD, merged
 from .photo_share import write_photo_share
 from .photos import labelled_photos
 from .plans import MODELS, PLANS
-from .released import REVISION, released_graph
+from .released import HEAD_REVISION, TRUNKS_REVISION, released_graph
 from .simplify import simplified
 from .sources import other_kinds
 
@@ -61,7 +61,11 @@ def finish(
         head=head,
         selection=Selection(pre_nms_top=model.pre_nms_top, nms=model.nms, min_size=1),
         origin=Origin(
-            started_from=(f"frcnn 0.3.0's {plan.trunk}.onnx ({REVISION})", _DETR),
+            started_from=(
+                f"frcnn 0.5.0's fast.onnx ({HEAD_REVISION})",
+                f"frcnn 0.3.0's {plan.trunk}.onnx ({TRUNKS_REVISION})",
+                _DETR,
+            ),
             dataset="VOC 2007 trainval, drawn scenes and the sets in the model card",
             images=len(photos) + sum(map(len, kinds)),
             steps=plan.total_steps,

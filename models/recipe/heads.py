@@ -10,14 +10,14 @@ import torch
 from torch import Tensor
 
 from frcnn_tools.rpn.trunk import Trunk
-from frcnn_tools.training.export import export_model
+from frcnn_tools.training.export import export_model, import_head
 from frcnn_tools.training.head import DenseHead, Lateral
 from frcnn_tools.training.loop import Budget, Step, as_maps, train
 from frcnn_tools.training.views import Sample
 
 from .mix import Mix
 from .plans import PLANS
-from .released import released_graph
+from .released import HEAD_REVISION, released_file, released_graph
 
 _MEASURED_STEPS = 12
 _STEPS_A_LINE = 250
@@ -68,10 +68,11 @@ class Heads:
         examples = [view.pixels for turn in range(_MEASURED_STEPS) for view in mix(turn * len(plan.view_sides))]
         maps = as_maps(trunk(examples))
         torch.manual_seed(plan.seed)
-        head = DenseHead(maps)
         if plan.start:
-            its_trunk, start, _ = self._trained(plan.start)
+            head, (its_trunk, start, _) = DenseHead(maps), self._trained(plan.start)
             _carry_over(start, as_maps(its_trunk(examples)), head, maps)
+        else:
+            head = import_head(onnx.load(released_file("fast", HEAD_REVISION, self._work)), maps)
         # Drawn scenes never repeat, so the rate need not fall before the loop's own decay.
         train(
             head, trunk, mix, Budget(plan.steps), lambda _: plan.learning_rate, self._work / f"{name}.pt", _logger(name)

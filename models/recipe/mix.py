@@ -13,7 +13,10 @@ from frcnn_tools.training.views import Sample, View, random_colours, random_crop
 from .plans import Plan
 
 _PIXELS_A_STEP = 510_000
-_TEXTURES = 400
+_PHOTO_TEXTURES, _TEXTURES_A_KIND, _TEXTURE_SIDE = 300, 3, 400
+_CROWD = 30
+# A set that labels only whole pages says nothing of their words. See `View.completeness`.
+_PHOTO_COMPLETENESS, _KIND_COMPLETENESS = 0.2, 0.02
 _CLOSE_UP_SHARE, _MOST_ENLARGED = 0.15, 3.0
 
 
@@ -24,7 +27,7 @@ def spread(samples: Sequence[Sample], count: int) -> Sequence[Sample]:
 def _crop(samples: Sequence[Sample], side: int, rng: np.random.Generator) -> View:
     """Most of an image, or a close-up in which an object may fill the view."""
     sample = samples[int(rng.integers(len(samples)))]
-    scale = side * log_uniform(0.9, 1.6, rng) / min(sample.size)
+    scale = side * log_uniform(0.85, 1.5, rng) / min(sample.size)
     if len(sample.objects) and rng.random() < _CLOSE_UP_SHARE:
         longest = np.median((sample.objects[:, 2:4] - sample.objects[:, :2]).max(1))
         scale = max(scale, min(side * rng.uniform(0.3, 1) / longest, _MOST_ENLARGED))
@@ -49,10 +52,15 @@ class Mix:
     kinds: Sequence[Sequence[Sample]]
 
     def __post_init__(self) -> None:
-        self._textures = [sample.read(1).pixels for sample in spread(self.photos, _TEXTURES)]
+        lenders = [*spread(self.photos, _PHOTO_TEXTURES)]
+        lenders += [sample for samples in self.kinds for sample in spread(samples, _TEXTURES_A_KIND)]
+        self._textures = [sample.read(_TEXTURE_SIDE / min(sample.size)).pixels for sample in lenders]
         # A small set is soon learned by heart, but a large one is no more of a kind.
         sizes = np.array([min(len(samples), 150) ** 0.5 for samples in self.kinds])
-        self._kind_shares = sizes / sizes.sum()
+        # A crowded view teaches more.
+        crowds = np.array([np.mean([len(sample.objects) for sample in samples]) for samples in self.kinds])
+        shares = sizes * crowds.clip(1, _CROWD) ** 0.3
+        self._kind_shares = shares / shares.sum()
 
     def _photo(self, side: int, rng: np.random.Generator) -> View:
         if rng.random() < 0.25:
@@ -63,7 +71,7 @@ class Mix:
     def _other_kind(self, side: int, rng: np.random.Generator) -> View:
         """Its colours are changed past nature, so that it stands for more kinds than its own."""
         samples = self.kinds[rng.choice(len(self.kinds), p=self._kind_shares)]
-        view = _mosaic(samples, side, rng) if rng.random() < 0.1 else _crop(samples, side, rng)
+        view = _mosaic(samples, side, rng) if rng.random() < 0.2 else _crop(samples, side, rng)
         change, pixels = rng.random(), view.pixels
         if change < 0.2:
             pixels = cv2.transform(pixels, np.eye(3)[rng.permutation(3)])
@@ -77,10 +85,10 @@ class Mix:
         count = round(_PIXELS_A_STEP / side**2)
         for draw in (np.arange(count) + rng.random()) / count:
             if draw < plan.photo_share:
-                view, turn_share, completeness = self._photo(side, rng), 0.0, plan.photo_completeness
+                view, turn_share, completeness = self._photo(side, rng), 0.0, _PHOTO_COMPLETENESS
             elif draw < plan.photo_share + plan.scene_share:
                 view, turn_share, completeness = random_scene(side, self._textures, rng), 0.1, 1.0
             else:
-                view, turn_share, completeness = self._other_kind(side, rng), 0.4, plan.kind_completeness
+                view, turn_share, completeness = self._other_kind(side, rng), 0.4, _KIND_COMPLETENESS
             views.append(random_flip(view, turn_share, rng)._replace(completeness=completeness))
         return views

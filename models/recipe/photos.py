@@ -9,7 +9,7 @@ from frcnn_tools import Entry, imdb_proposals, load_model
 from frcnn_tools.boxes import best_match, to_continuous
 from frcnn_tools.training.views import Sample
 
-from .released import released_file
+from .released import TRUNKS_REVISION, released_file
 
 _TEACHER_TOP = 100
 _LEAST_SCORE = 0.15
@@ -31,6 +31,6 @@ def labelled_photos(entries: Sequence[Entry], work: Path) -> list[Sample]:
     cache = work / "teacher.npy"
     if not cache.exists():
         print(f"labelling {len(entries)} photos with the teacher", flush=True)
-        found = imdb_proposals(load_model(released_file("accurate", work)), entries, _TEACHER_TOP)
+        found = imdb_proposals(load_model(released_file("accurate", TRUNKS_REVISION, work)), entries, _TEACHER_TOP)
         np.save(cache, [np.column_stack(proposals) for proposals in found])
     return [_with_detections(entry, detections) for entry, detections in zip(entries, np.load(cache), strict=True)]

@@ -14,10 +14,7 @@ class Plan:
     photo_share: float
     scene_share: float
     seed: int
-    start: str | None = None  # the plan whose finished head this one starts from
-    # A set that labels only whole pages says nothing of their words. See `View.completeness`.
-    photo_completeness: float = 0.2
-    kind_completeness: float = 0.02
+    start: str | None = None  # the plan whose finished head this one starts from, in place of the released one
 
     @property
     def total_steps(self) -> int:
@@ -45,11 +42,8 @@ class Model:
 
 
 PLANS = {
-    "first": Plan(
-        "default", 17000, 0.013, (224, 320, 224, 416), 0.36, 0.19, 1, photo_completeness=1, kind_completeness=1
-    ),
-    "default": Plan("default", 7000, 0.006, (224, 320, 224, 384), 0.36, 0.24, 2, start="first"),
-    "accurate": Plan("accurate", 3500, 0.004, (320, 416, 320, 512), 0.36, 0.2, 3, start="default"),
+    "default": Plan("default", 26000, 0.007, (224, 320, 224, 384), 0.34, 0.24, 4),
+    "accurate": Plan("accurate", 9000, 0.005, (320, 416, 320, 512), 0.32, 0.22, 5, start="default"),
 }
 
 # Sides are rounded to the size multiple. So a short side of 305 becomes 320 px and the long one is a little squeezed,

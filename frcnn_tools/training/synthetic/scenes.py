@@ -7,10 +7,12 @@ import numpy as np
 
 from ..views import View
 from .materials import clouds, colour, flat, log_uniform, photo_patch, shaded
+from .packings import random_packing
 from .pages import random_page
 from .sprites import SIDE, random_sprite
 
-_PAGE_SHARE = 0.14
+_PAGE_SHARE = 0.18
+_PACKING_SHARE = 0.1
 _EMPTY_SHARE = 0.05
 _SMALLEST, _MOST_A_GROUP = 5, 40
 _LEAST_CONTRAST = 9
@@ -96,7 +98,7 @@ def _add_group(canvas: _Canvas, length: float, photos: Sequence[np.ndarray], rng
     # Shrunk beforehand, since warping skips pixels.
     small = int(np.clip(1.5 * length, 8, SIDE))
     sprites = [
-        cv2.resize(random_sprite(photos, rng), (small, small), interpolation=cv2.INTER_AREA)
+        cv2.resize(random_sprite(aspect, photos, rng), (small, small), interpolation=cv2.INTER_AREA)
         for _ in range(rng.choice([1, 1, 2, 3]))
     ]
     in_rows = rng.random() < 0.25
@@ -138,7 +140,8 @@ def _empty(side: int, rng: np.random.Generator) -> np.ndarray:
     pixels = flat((side, side), np.full(3, rng.choice([0, 255])) if rng.random() < 0.3 else colour(rng))
     if rng.random() < 0.4:
         return pixels
-    grain = int(side / log_uniform(0.5, 3, rng))
+    # A small image is enlarged for the network, and its noise with it.
+    grain = int(side / log_uniform(0.5, 20, rng))
     shape = (grain, grain, rng.choice([1, 3]))
     noise = (
         rng.uniform(0, 255, shape)
@@ -156,5 +159,7 @@ def random_scene(side: int, photos: Sequence[np.ndarray], rng: np.random.Generat
     if kind < _EMPTY_SHARE + _PAGE_SHARE:
         page = random_page(side, photos, rng)
         return spoiled(page, rng) if rng.random() < 0.3 else page
-    ground = View.blank(_ground(side, photos, rng))
-    return spoiled(with_sprites(ground, int(rng.integers(1, 6)), 0.9 * side, photos, rng), rng)
+    ground = _ground(side, photos, rng)
+    if kind > 1 - _PACKING_SHARE:
+        return spoiled(random_packing(ground, photos, rng), rng)
+    return spoiled(with_sprites(View.blank(ground), int(rng.integers(2, 8)), 0.9 * side, photos, rng), rng)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import cv2
 import numpy as np
 
-from .materials import clouds, colour, flat, photo_patch, shaded
+from .materials import WORD_HEIGHT, clouds, colour, flat, log_uniform, photo_patch, shaded, text_line
 
 SIDE = 96
 _SIZE = (SIDE, SIDE)
@@ -74,12 +74,16 @@ def _add_part(sprite: np.ndarray, outline: np.ndarray, surface: np.ndarray, rng:
         # Lit from the front, or translucent as a cell is.
         depth = cv2.distanceTransform(mask, cv2.DIST_L2, 3)
         surface = shaded(surface, (np.sqrt(depth / (depth.max() + 1)) - 0.6) * rng.uniform(-90, 130))
-    elif style < 0.45:
+    elif style < 0.35:
+        # Lit from one side, as a bump or a dent is.
+        slope = (points[0].mean(0) - np.mgrid[:SIDE, :SIDE].T) @ rng.normal(0, 1, 2) / np.ptp(points[0], axis=0).mean()
+        surface = shaded(surface, (np.tanh(slope * rng.uniform(2, 8)) * rng.uniform(25, 90)).astype(np.float32))
+    elif style < 0.52:
         cv2.polylines(surface, points, True, (colour(rng) * rng.uniform(0.2, 1)).tolist(), int(rng.integers(2, 12)))
     cv2.copyTo(cv2.cvtColor(surface, cv2.COLOR_BGR2BGRA), mask, sprite)
 
 
-def random_sprite(photos: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarray:
+def _solid(photos: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarray:
     """A body, perhaps with markings on it or limbs that stick out, so that parts are learned to belong to a whole."""
 
     def outline() -> np.ndarray:
@@ -103,3 +107,46 @@ def random_sprite(photos: Sequence[np.ndarray], rng: np.random.Generator) -> np.
     cv2.copyTo(cv2.cvtColor(surface, cv2.COLOR_BGR2BGRA), cv2.bitwise_not(sprite[..., 3]), sprite)
     sprite[..., 3] = cv2.GaussianBlur(alpha, (0, 0), rng.uniform(1, 5)) if rng.random() < 0.25 else alpha
     return sprite
+
+
+def _lettering(aspect: float, rng: np.random.Generator) -> np.ndarray:
+    """Ink (SIDE, SIDE) that looks right when stretched to `aspect`."""
+    length = int(WORD_HEIGHT * max(aspect, 1 / aspect) * rng.uniform(0.55, 1))
+    ink = cv2.dilate(text_line(length, int(rng.integers(3)), rng), np.ones(rng.integers(1, 4, 2), np.uint8))
+    x, y, width, height = cv2.boundingRect(ink)
+    ink = ink[y : y + height, x : x + width] if width else ink
+    return np.pad(cv2.resize(ink if aspect > 1 else ink.T, (SIDE - 8, SIDE - 8)), 4)
+
+
+def _strokes(rng: np.random.Generator) -> np.ndarray:
+    """Ink (SIDE, SIDE) of a crack, a hair or a scribble, which may branch."""
+    ink, paths, bend = np.zeros(_SIZE, np.uint8), [np.zeros((1, 2))], log_uniform(0.03, 0.7, rng)
+    for _ in range(rng.choice([1, 1, 2, 4])):
+        steps = _around(rng.uniform(0, 7) + rng.normal(0, bend, rng.integers(8, 25)).cumsum(), 1)
+        paths.append(rng.choice(paths[-1]) + steps.cumsum(0))
+    low, span = np.vstack(paths).min(0), np.ptp(np.vstack(paths), axis=0) + 1
+    points = [((path - low) / span * (SIDE - 12) + 6).astype(np.int32) for path in paths[1:]]
+    return cv2.polylines(ink, points, False, (255,), int(log_uniform(3, 13, rng)))
+
+
+def _specks(rng: np.random.Generator) -> np.ndarray:
+    """Ink (SIDE, SIDE) of a patch that differs from its ground in texture, as rust, mould or a rash does."""
+    distance = np.hypot(*np.mgrid[-1 : 1 : SIDE * 1j, -1 : 1 : SIDE * 1j]) + 0.1 * clouds(_SIZE, 4, rng)
+    specks = clouds(_SIZE, log_uniform(12, 40, rng), rng) > rng.uniform(-0.5, 0.7)
+    return np.asarray((specks & (distance < 0.92)) * np.uint8(255))
+
+
+def random_sprite(aspect: float, photos: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarray:
+    """It will be drawn `aspect` times as wide as it is high."""
+    kind = rng.random()
+    if kind < 0.78:
+        return _solid(photos, rng)
+    ink = _lettering(aspect, rng) if kind < 0.89 else _strokes(rng) if kind < 0.95 else _specks(rng)
+    pen = flat(_SIZE, colour(rng))
+    if kind < 0.82:
+        # A sign or a label.
+        plate = flat(_SIZE, (pen[0, 0] + rng.uniform(80, 175)) % 256)
+        margin = int(rng.integers(4, 20))
+        ink = np.pad(cv2.resize(ink, (SIDE - 2 * margin,) * 2), margin)
+        return cv2.cvtColor(cv2.copyTo(pen, (ink > 110).view(np.uint8), plate), cv2.COLOR_BGR2BGRA)
+    return np.dstack([pen, ink])
