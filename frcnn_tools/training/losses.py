@@ -23,8 +23,6 @@ _RUNNER_UP_SHARE = 0.4
 _USELESS_IOU, _PERFECT_IOU = 0.4, 0.95
 _BOX_WEIGHT = 1.4
 _FEW_OBJECTS, _CROWD_DISCOUNT = 4, 0.7
-# Where labels are incomplete, a small box that is surer than this is more likely an unlabelled object than a mistake.
-_LIKELY_UNLABELLED, _COARSEST_UNLABELLED = 0.1, 16
 
 
 class Targets(NamedTuple):
@@ -36,7 +34,6 @@ class Targets(NamedTuple):
     eligible: Tensor  # (G, K) bool: whether it may be a positive
     cells: Tensor  # (G, K, 3): the middle's x and y, and the stride
     taught: Tensor  # (B x L,): how much a box that finds no object counts as background, from 0 to 1
-    excused_from: Tensor  # (B x L,): the score from which such a box is blamed no more
     weights: Tensor  # (B x L,)
 
 
@@ -51,16 +48,15 @@ def _in_range(sides: np.ndarray, level: Level) -> np.ndarray:
     return np.asarray(((larger > -_OCTAVES) | (level is LEVELS[0])) & ((larger < _OCTAVES) | (level is LEVELS[-1])))
 
 
-def _background(view: View, level: Level) -> np.ndarray:
-    """`taught` and `excused_from` (2, H x W x A)."""
+def _taught(view: View, level: Level) -> np.ndarray:
+    """(H x W x A,)."""
     has_objects = _in_range(view.objects[:, 2:4] - view.objects[:, :2], level).any()
     grid = np.full((*_grid(view, level)[::-1], len(level.shapes)), 1 if has_objects else view.completeness, np.float32)
     for x1, y1, x2, y2 in (view.ignored / level.stride).tolist():
         # What is far smaller than a cell says nothing about that cell's boxes.
         if level is LEVELS[0] or (x2 - x1) * (y2 - y1) > 0.5:
             grid[int(y1) : int(np.ceil(y2)), int(x1) : int(np.ceil(x2))] = 0
-    is_excused = view.completeness < 1 and level.stride <= _COARSEST_UNLABELLED
-    return np.stack([grid.ravel(), np.full(grid.size, _LIKELY_UNLABELLED if is_excused else 1, np.float32)])
+    return grid.ravel()
 
 
 def _suited(sides: np.ndarray, level: Level) -> np.ndarray:
@@ -91,7 +87,7 @@ def _candidates(corners: np.ndarray, level: Level, grid: np.ndarray) -> list[np.
 def targets_of(views: Sequence[View]) -> Targets:
     counts = np.array([len(view.objects) for view in views])
     objects = np.concatenate([view.objects for view in views], dtype=np.float32)
-    taught, excused_from = np.stack([np.hstack([_background(view, level) for level in LEVELS]) for view in views], 1)
+    taught = np.stack([np.concatenate([_taught(view, level) for level in LEVELS]) for view in views])
     first, by_level = np.repeat(np.arange(len(views)), counts)[:, None] * taught.shape[1], []
     for level in LEVELS:
         grid = _grid(views[0], level)
@@ -101,9 +97,8 @@ def targets_of(views: Sequence[View]) -> Targets:
     # A crowded image counts for more than a sparse one, but not in proportion.
     weights = np.maximum(counts, _FEW_OBJECTS) ** -_CROWD_DISCOUNT
     weights = np.repeat(weights / max(1.0, weights @ counts), taught.shape[1]).astype(np.float32)
-    joined = (np.concatenate(parts, 1) for parts in zip(*by_level, strict=True))
-    arrays = (objects[:, :4], objects[:, 4], *joined, taught.ravel(), excused_from.ravel(), weights)
-    return Targets(*map(torch.from_numpy, arrays))
+    joined = (np.concatenate(arrays, 1) for arrays in zip(*by_level, strict=True))
+    return Targets(*map(torch.from_numpy, (objects[:, :4], objects[:, 4], *joined, taught.ravel(), weights)))
 
 
 def _decode(outputs: Tensor, cells: Tensor) -> Tensor:
@@ -154,9 +149,6 @@ def dense_loss(levels: Sequence[Tensor], targets: Targets) -> Tensor:
 
     logits = outputs[:, 0].contiguous()
     quality = torch.zeros_like(logits).scatter_reduce(0, targets.candidates.ravel(), wanted.ravel(), "amax")
-    scores = logits.sigmoid()
-    # The focal loss's push grows as the cube of a wrong score.
-    blame = targets.taught * (targets.excused_from / scores.detach()).clamp(max=1) ** 3
-    focus = (scores - quality) ** 2 * targets.weights * blame.maximum(quality > 0)
+    focus = (logits.sigmoid() - quality) ** 2 * targets.weights * targets.taught.maximum(quality > 0)
     score_loss = (focus * F.binary_cross_entropy_with_logits(logits, quality, reduction="none")).sum()
     return score_loss + _BOX_WEIGHT * box_loss

@@ -27,7 +27,7 @@ def spread(samples: Sequence[Sample], count: int) -> Sequence[Sample]:
 def _crop(samples: Sequence[Sample], side: int, rng: np.random.Generator) -> View:
     """Most of an image, or a close-up in which an object may fill the view."""
     sample = samples[int(rng.integers(len(samples)))]
-    scale = side * log_uniform(0.85, 1.5, rng) / min(sample.size)
+    scale = side * log_uniform(0.9, 1.55, rng) / min(sample.size)
     if len(sample.objects) and rng.random() < _CLOSE_UP_SHARE:
         longest = np.median((sample.objects[:, 2:4] - sample.objects[:, :2]).max(1))
         scale = max(scale, min(side * rng.uniform(0.3, 1) / longest, _MOST_ENLARGED))
@@ -59,7 +59,7 @@ class Mix:
         sizes = np.array([min(len(samples), 150) ** 0.5 for samples in self.kinds])
         # A crowded view teaches more.
         crowds = np.array([np.mean([len(sample.objects) for sample in samples]) for samples in self.kinds])
-        shares = sizes * crowds.clip(1, _CROWD) ** 0.3
+        shares = sizes * crowds.clip(1, _CROWD) ** 0.12
         self._kind_shares = shares / shares.sum()
 
     def _photo(self, side: int, rng: np.random.Generator) -> View:
@@ -71,7 +71,7 @@ class Mix:
     def _other_kind(self, side: int, rng: np.random.Generator) -> View:
         """Its colours are changed past nature, so that it stands for more kinds than its own."""
         samples = self.kinds[rng.choice(len(self.kinds), p=self._kind_shares)]
-        view = _mosaic(samples, side, rng) if rng.random() < 0.2 else _crop(samples, side, rng)
+        view = _mosaic(samples, side, rng) if rng.random() < 0.13 else _crop(samples, side, rng)
         change, pixels = rng.random(), view.pixels
         if change < 0.2:
             pixels = cv2.transform(pixels, np.eye(3)[rng.permutation(3)])

@@ -162,4 +162,4 @@ def random_scene(side: int, photos: Sequence[np.ndarray], rng: np.random.Generat
     ground = _ground(side, photos, rng)
     if kind > 1 - _PACKING_SHARE:
         return spoiled(random_packing(ground, photos, rng), rng)
-    return spoiled(with_sprites(View.blank(ground), int(rng.integers(2, 8)), 0.9 * side, photos, rng), rng)
+    return spoiled(with_sprites(View.blank(ground), int(rng.integers(1, 8)), 0.9 * side, photos, rng), rng)
