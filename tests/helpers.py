@@ -24,6 +24,11 @@ def run(*arguments, status=0):
     return result
 
 
+def bounds(mask):
+    x, y, width, height = cv2.boundingRect(mask.astype(np.uint8))
+    return [x, y, x + width, y + height]
+
+
 def noise(width, height, seed=0):
     """Smooth enough that resizing it two ways gives nearly the same pixels."""
     coarse = np.random.default_rng(seed).integers(0, 256, (6, 8, 3), np.uint8)

@@ -1,17 +1,10 @@
-import cv2
 import numpy as np
 import pytest
 
 from frcnn_tools import load_roidb
 from frcnn_tools.training.framing import Crops, Framing, choose_framing
-from frcnn_tools.training.synthetic.scenes import random_scene, with_sprites
 from frcnn_tools.training.views import Sample, View, random_crop, random_flip
-from helpers import noise
-
-
-def bounds(mask):
-    x, y, width, height = cv2.boundingRect(mask.astype(np.uint8))
-    return [x, y, x + width, y + height]
+from helpers import bounds, noise
 
 
 @pytest.mark.parametrize("scale", [0.2, 0.7, 2])
@@ -25,6 +18,11 @@ def test_boxes_follow_the_pixels(scale):
             assert box[:4] == pytest.approx(bounds(view.pixels[..., 0] > 128), abs=1)
             seen += 1
     assert seen > 20
+
+
+def test_a_view_keeps_its_completeness():
+    view, rng = View.blank(noise(64, 64))._replace(completeness=0.2), np.random.default_rng(0)
+    assert {random_flip(random_crop(view, (32, 32), 1, rng), 0.5, rng).completeness for _ in range(10)} == {0.2}
 
 
 def test_hard_objects_are_ignored_areas(data):
@@ -59,23 +57,3 @@ def test_large_images_are_decoded_seldom_and_not_all_kept(monkeypatch):
         crops(step)
     assert 16 <= len(reads) <= 24
     assert crops._read.cache_info().currsize == 10
-
-
-def test_a_sprites_box_is_what_it_changed():
-    ground, exact = View.blank(np.zeros((128, 128, 3), np.uint8)), []
-    for rng in map(np.random.default_rng, range(80)):
-        scene = with_sprites(ground, 1, 60, [noise(64, 64)], rng)
-        if len(scene.objects):
-            hull = [*scene.objects[:, :2].min(0), *scene.objects[:, 2:4].max(0)]
-            exact.append(np.abs(np.subtract(hull, bounds(scene.pixels.max(2) > 4))).max() <= 2)
-    # Some have blurred edges, or parts as dark as the ground.
-    assert len(exact) > 60
-    assert np.mean(exact) > 0.8
-
-
-def test_scenes_repeat_and_hold_their_boxes():
-    scenes = [random_scene(128, [noise(64, 64)], np.random.default_rng(seed % 60)) for seed in range(61)]
-    assert np.array_equal(scenes[0].pixels, scenes[60].pixels)
-    boxes = np.concatenate([scene.objects[:, :4] for scene in scenes])
-    assert len(boxes) > 200
-    assert (boxes.min(), boxes.max(), (boxes[:, 2:] > boxes[:, :2]).all()) == (0, 128, True)
