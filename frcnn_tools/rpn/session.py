@@ -33,7 +33,22 @@ def _in_float(model: Path) -> Path | bytes:
     return bytes(dequantize(onnx.load(model, "protobuf")).SerializeToString())
 
 
+def start_session(model: Path | bytes, device: str = "cpu", threads: int = 1) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = _FATAL_ONLY
+    # Memory plans are made for each input shape, and would pile up.
+    options.enable_mem_pattern = False
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    provider = (_CUDA, _CUDA_OPTIONS) if device == "cuda" else _PROVIDERS[device]
+    # The fused layer is several times slower on a CPU than the two that it replaces.
+    return onnxruntime.InferenceSession(
+        model, options, [provider], disabled_optimizers=["SkipLayerNormFusion"], enable_fallback=False
+    )
+
+
 def open_session(model: Path, device: str, threads: int) -> onnxruntime.InferenceSession:
+    """`start_session` for a user's file and device, with errors that say what to do."""
     if device not in _PROVIDERS:
         raise SettingError(f"the device is cpu or cuda, not {device!r}")
     if device == "cuda" and _CUDA not in onnxruntime.get_available_providers():
@@ -41,23 +56,10 @@ def open_session(model: Path, device: str, threads: int) -> onnxruntime.Inferenc
             "--device cuda needs ONNX Runtime's CUDA provider: "
             "pip uninstall -y onnxruntime && pip install 'onnxruntime-gpu[cuda,cudnn]'"
         )
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.log_severity_level = _FATAL_ONLY
-    # Memory plans are made for each input shape, and would pile up.
-    options.enable_mem_pattern = False
-    options.add_session_config_entry("session.force_spinning_stop", "1")
     if device == "cuda":
         onnxruntime.preload_dlls()
     try:
-        # The fused layer is several times slower on a CPU than the two that it replaces.
-        session = onnxruntime.InferenceSession(
-            _in_float(model) if device == "cuda" else model,
-            options,
-            [(_CUDA, _CUDA_OPTIONS) if device == "cuda" else _PROVIDERS[device]],
-            disabled_optimizers=["SkipLayerNormFusion"],
-            enable_fallback=False,
-        )
+        session = start_session(_in_float(model) if device == "cuda" else model, device, threads)
     except Exception as error:
         raise FrcnnError(f"{model}: ONNX Runtime cannot load it on {device}: {runtime_message(error)}") from None
     session.disable_fallback()

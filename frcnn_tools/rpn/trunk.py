@@ -1,4 +1,4 @@
-"""The frozen part of a model: the first three stages of its backbone, in int8, run by ONNX Runtime."""
+"""Runs inner parts of a model, such as its trunk: the first three stages of its backbone, in int8."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -8,8 +8,12 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
+from .session import start_session
+
 # A model can be trained from if its maps at strides 4, 8 and 16 have these names.
 STAGES = ("stage_1", "stage_2", "stage_3")
+# What the queries of a bundled model give: their boxes, and for Q of them, class logits and embeddings (1, Q, D).
+QUERIES = ("query_scores", "distances_5", "query_logits", "query_embeddings")
 
 
 class Quantized(NamedTuple):
@@ -50,18 +54,23 @@ def new_model(nodes: Sequence[onnx.NodeProto], weights: Sequence[onnx.TensorProt
     return helper.make_model(helper.make_graph(nodes, "rpn", [image], [], weights), opset_imports=opsets, ir_version=8)
 
 
+def session_for(
+    model: onnx.ModelProto, maps: Sequence[str], others: Sequence[str] = ()
+) -> onnxruntime.InferenceSession:
+    """Gives inner tensors, on one thread: uint8 `maps` as (1, H, W, C), and then `others`, which are float."""
+    part = part_of(model, [*maps, *others])
+    for name in maps:
+        part.graph.node.append(helper.make_node("Transpose", [name], [f"{name}_nhwc"], perm=[0, 2, 3, 1]))
+        part.graph.output.append(helper.make_tensor_value_info(f"{name}_nhwc", onnx.TensorProto.UINT8, None))
+    part.graph.output.extend(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in others)
+    return start_session(part.SerializeToString())
+
+
 class Trunk:
     """Safe to call from several threads."""
 
     def __init__(self, model: onnx.ModelProto) -> None:
-        self.model = part_of(model, STAGES)
-        runnable = part_of(model, STAGES)
-        for name in STAGES:
-            runnable.graph.node.append(helper.make_node("Transpose", [name], [f"{name}_nhwc"], perm=[0, 2, 3, 1]))
-            runnable.graph.output.append(helper.make_tensor_value_info(f"{name}_nhwc", onnx.TensorProto.UINT8, None))
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(runnable.SerializeToString(), options, ["CPUExecutionProvider"])
+        self.model, self._session = part_of(model, STAGES), session_for(model, STAGES)
 
     def __call__(self, images: Iterable[np.ndarray]) -> list[np.ndarray]:
         """Each stage's uint8 levels (B, h, w, C), for B images (H, W, 3) whose sides are multiples of 32."""

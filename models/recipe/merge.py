@@ -40,23 +40,23 @@ def merged(
     dense: onnx.ModelProto, released: onnx.ModelProto, blend: Blend, photo: str, writer: GraphWriter
 ) -> onnx.ModelProto:
     """A graph that MERGED_HEAD describes. `photo` names the tensor of `writer` that `write_photo_share` gave."""
-    rename(dense.graph, {output.name: f"dense.{output.name}" for output in dense.graph.output})
-    levels = [(f"dense.scores_{n}", f"dense.distances_{n}", _DENSE_CONFIDENT) for n in range(len(DENSE_HEAD.strides))]
+    dense_scores = {f"scores_{number}": f"dense.scores_{number}" for number in range(len(DENSE_HEAD.strides))}
+    rename(dense.graph, dense_scores)
+    levels = [(scores, _DENSE_CONFIDENT) for scores in dense_scores.values()]
 
     # The queries see an object even in a blank image, so scores count in full only once the dense head is confident.
     one = writer.constant(1)
-    peak = writer.node("Max", *(writer.node("ReduceMax", scores, keepdims=0) for scores, *_ in levels))
+    peak = writer.node("Max", *(writer.node("ReduceMax", scores, keepdims=0) for scores, _ in levels))
     evidence = writer.node("Min", writer.node("Div", peak, writer.constant(_DENSE_CONFIDENT)), one)
     evidence = writer.node("Mul", evidence, evidence)
     in_photo, elsewhere = (writer.node("Mul", share, evidence) for share in (photo, writer.node("Sub", one, photo)))
 
-    levels.append((_query_scores(writer), QUERY_DISTANCES, _QUERY_CONFIDENT))
+    levels.append((_query_scores(writer), _QUERY_CONFIDENT))
     for number, (level, weight, slope) in enumerate(zip(levels, blend.photo_weights, blend.other_slopes, strict=True)):
-        scores, distances, confident = level
+        scores, confident = level
         plain = writer.node("Mul", scores, writer.node("Mul", in_photo, writer.constant(weight)))
         other = writer.node("Mul", _recalibrated(scores, confident, blend.threshold, slope, writer), elsewhere)
         writer.node("Add", plain, other, output=f"scores_{number}")
-        writer.node("Identity", distances, output=f"distances_{number}")
 
     # Both have the same trunk, which is kept once.
     kept = part_of(released, [QUERY_SCORES, QUERY_DISTANCES]).graph

@@ -1,27 +1,29 @@
-"""How boxes look to the default model's trunk, and whether they look like the objects that a dataset labels.
+"""How boxes look to the default model: to its backbone, and to its queries, which know everyday things by class.
 
-Axes: N boxes, D channels of the trunk's maps at strides 8 and 16.
+Axes: N boxes, Q queries.
 """
 
 from functools import cache
 
 import numpy as np
 import onnx
+import onnxruntime
 
-from ...boxes import to_continuous
+from ...boxes import from_continuous, iou, to_continuous
 from ...files.images import original_scale, resize_smoothly
 from ...rpn.graph import model_path
-from ...rpn.trunk import Trunk
-from .judge import mean_and_spread
+from ...rpn.nms import OUTWARDS
+from ...rpn.trunk import QUERIES, STAGES, session_for
 
-_SHORT_SIDE, _MAX_SIDE, _SIDE_MULTIPLE = 320, 960, 32
-_FOLDS = 4
-_RIDGE, _SHARPNESS, _LEAST_SPREAD = 0.5, 2, 0.3
+# Larger than the model proposes at, since it is small objects that are hard to tell.
+_SHORT_SIDE, _MAX_SIDE, _SIDE_MULTIPLE = 448, 768, 32
+# Brings the queries' numbers to about the spread of the backbone's.
+_QUERY_GAIN = 3
 
 
 @cache
-def _trunk() -> Trunk:
-    return Trunk(onnx.load(model_path("default")))
+def _session() -> onnxruntime.InferenceSession:
+    return session_for(onnx.load(model_path("default")), STAGES[1:], QUERIES)
 
 
 def scale_needed(width: int, height: int) -> float:
@@ -43,39 +45,23 @@ def _means(features: np.ndarray, corners: np.ndarray) -> np.ndarray:
     return np.asarray(means)
 
 
-def describe(pixels: np.ndarray, size: tuple[int, int], boxes: np.ndarray) -> np.ndarray:
-    """The looks (N, D) of boxes (N, 4) in an image whose full `size` is (width, height): the maps' means in each."""
-    width, height = (max(1, round(side * scale_needed(*size) / _SIDE_MULTIPLE)) * _SIDE_MULTIPLE for side in size)
-    maps, corners = _trunk()([resize_smoothly(pixels, (width, height))])[1:], to_continuous(boxes) / (*size, *size)
-    return np.asarray(np.sqrt(np.hstack([_means(features[0], corners) for features in maps])), np.float16)
+def describe(pixels: np.ndarray, size: tuple[int, int], boxes: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Three looks (N, D), each with a D of its own, of boxes (N, 4) in an image whose full `size` is (width, height).
 
-
-class Likeness:
-    """A kernel ridge regression that tells the looks of labelled objects from those of other confident proposals.
-
-    Images fall into folds by their numbers, and each is judged by a fit to the other folds. Otherwise the regression
-    would learn by heart that an overlooked object has no label.
+    They are the backbone's means in each box, and the classes and the embeddings of the queries that fit it.
     """
+    width, height = (max(1, round(side * scale_needed(*size) / _SIDE_MULTIPLE)) * _SIDE_MULTIPLE for side in size)
+    outputs = _session().run(None, {"image": resize_smoothly(pixels, (width, height))[None]})
+    *maps, scores, distances, logits, embeddings = (values[0] for values in outputs)
+    corners = to_continuous(boxes) / (*size, *size)
+    backbone = np.sqrt(np.hstack([_means(features, corners) for features in maps]))
 
-    def __init__(self, looks: np.ndarray, labelled: np.ndarray, images: np.ndarray) -> None:
-        """Each of the looks (N, D) is labelled (N,) or not, and comes from one of the numbered images (N,)."""
-        self._mean, self._spread = mean_and_spread(looks.astype(np.float32))
-        self._examples = self.directions(looks)
-        kernel = self._kernel(self._examples) + _RIDGE * np.eye(len(looks), dtype=np.float32)
-        wanted = (labelled - mean_and_spread(labelled)[0]).astype(np.float32)
-        self._weights = np.zeros((_FOLDS, len(looks)), np.float32)
-        for fold, weights in enumerate(self._weights):
-            rows = images % _FOLDS != fold
-            weights[rows] = np.linalg.solve(kernel[np.ix_(rows, rows)], wanted[rows])
-
-    def directions(self, looks: np.ndarray) -> np.ndarray:
-        """Unit vectors (N, D), whose products tell how alike two boxes are beside the dataset's others."""
-        points = (looks.astype(np.float32) - self._mean) / (self._spread + _LEAST_SPREAD)
-        return np.asarray(points / (np.linalg.norm(points, axis=1, keepdims=True) + 1e-6))
-
-    def _kernel(self, directions: np.ndarray) -> np.ndarray:
-        return np.asarray(np.exp(_SHARPNESS * (directions @ self._examples.T - 1)))
-
-    def __call__(self, directions: np.ndarray, image: int) -> np.ndarray:
-        """For one image's directions (N, D), a number (N,) that is higher the more they are like labelled objects."""
-        return np.asarray(self._kernel(directions) @ self._weights[image % _FOLDS])
+    # A query's own box comes before its alternatives, and its last class is "no object".
+    scores, distances = scores.reshape(len(logits), -1)[:, 0], distances.reshape(len(logits), -1)[:, :4]
+    classes = np.exp(logits[:, :-1] - logits[:, :-1].max(1, keepdims=True))
+    classes /= classes.sum(1, keepdims=True)
+    query_boxes = from_continuous(distances * OUTWARDS * np.tile(np.divide(size, (width, height)), 2))
+    fits = iou(boxes, query_boxes) ** 5 * scores**0.7
+    fits /= fits.sum(1, keepdims=True) + 1e-3
+    looks = (backbone, _QUERY_GAIN * (fits @ classes) ** 0.25, _QUERY_GAIN * fits @ embeddings)
+    return tuple(look.astype(np.float16) for look in looks)

@@ -30,7 +30,7 @@ class Evidence:
     boxes: np.ndarray  # (P, 4)
     scores: np.ndarray  # (P,), from 0 to 1
     candidates: np.ndarray  # (C,), indices into the proposals
-    looks: np.ndarray  # (C, D); D is 0 for a cache that has no images
+    looks: tuple[np.ndarray, ...]  # each (C, D); none for a cache that has no images
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -84,5 +84,5 @@ def gather_evidence(number: int, entry: Entry, source: Proposer | ProposalRecord
         size = (int(right) + 1, int(bottom) + 1)
     boxes = clip(boxes, *size)
     candidates = nms(to_continuous(boxes), _NEAR_COPY_IOU, 20 + 2 * count)
-    looks = np.zeros((len(candidates), 0)) if pixels is None else appearance.describe(pixels, size, boxes[candidates])
+    looks = () if pixels is None else appearance.describe(pixels, size, boxes[candidates])
     return Evidence(number, entry, size, boxes, scores, candidates, looks)

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from ...boxes import areas, best_match, blocks, iou, sides
-from .appearance import Likeness
 from .evidence import SAME_OBJECT_IOU, Evidence
 from .judge import Cases, Judge, logit
+from .likeness import Likeness
 from .suspect import MIN_SCORE, Suspect, as_corners
 
 _EDGE_PIXELS = 3
@@ -20,7 +20,7 @@ _COPY_IOU, _LOOSE_IOU = 0.65, 0.35
 # A candidate shows something of its own if its IoU with each label, and its share inside each, are under these.
 _APART_IOU, _PART_SHARE = 0.3, 0.7
 # Of each side. The cost of the likeness grows with the cube of this.
-_MOST_EXAMPLES = 900
+_MOST_EXAMPLES = 1200
 
 
 def _overlaps(boxes: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -115,21 +115,22 @@ def _examples(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
     return owners >= 0, free & (near["overlaps a label"] < _APART_IOU) & (near["inside a label"] < _PART_SHARE)
 
 
-def _fit_likeness(sample: Sequence[Evidence]) -> Likeness:
-    """On labelled candidates from all over the sample, and as many of the most confident others."""
+def _fit_likenesses(sample: Sequence[Evidence]) -> list[Likeness]:
+    """One for each look, on labelled candidates from all over the sample, and as many of the most confident others."""
     is_labelled, is_other = map(np.concatenate, zip(*map(_examples, sample), strict=True))
     scores = np.concatenate([evidence.scores[evidence.candidates] for evidence in sample])
     images = np.concatenate([np.full(len(evidence.candidates), evidence.number) for evidence in sample])
     labelled, others = np.random.default_rng(0).permutation(np.flatnonzero(is_labelled)), np.flatnonzero(is_other)
     count = min(len(labelled), _MOST_EXAMPLES)
     rows = np.concatenate([labelled[:count], others[np.argsort(-scores[others], kind="stable")][:count]])
-    return Likeness(np.concatenate([evidence.looks for evidence in sample])[rows], is_labelled[rows], images[rows])
+    by_look = zip(*(evidence.looks for evidence in sample), strict=True)
+    return [Likeness(np.concatenate(looks)[rows], is_labelled[rows], images[rows]) for looks in by_look]
 
 
 class UnlabelledObjects:
     def __init__(self, sample: Sequence[Evidence]) -> None:
         """Learns from `sample`, in which every image has a proposal."""
-        self._likeness = _fit_likeness(sample)
+        self._likenesses = _fit_likenesses(sample)
         self._judge = Judge([self._cases(evidence)[0] for evidence in sample])
 
     def _cases(self, evidence: Evidence) -> tuple[Cases, np.ndarray]:
@@ -137,12 +138,14 @@ class UnlabelledObjects:
         owners, free = _roles(evidence)
         boxes = evidence.boxes[evidence.candidates]
         features = _among_proposals(evidence) | _among_labels(evidence, owners)
-        directions = self._likeness.directions(evidence.looks)
-        # Scaled to a spread of about 1, like the other features.
-        features["likeness"] = 4 * self._likeness(directions, evidence.number)
         shown = owners >= 0
         neighbours = owners[:, None] != owners[shown]
-        features["like a labelled neighbour"] = 3 * (directions @ directions[shown].T * neighbours).max(1, initial=0)
+        for number, (likeness, looks) in enumerate(zip(self._likenesses, evidence.looks, strict=True)):
+            directions = likeness.directions(looks)
+            alike = directions @ directions[shown].T * neighbours
+            # Scaled to a spread of about 1, like the other features.
+            features[f"likeness {number}"] = 4 * likeness(directions, evidence.number)
+            features[f"like a labelled neighbour {number}"] = 3 * alike.max(1, initial=0)
         # Where the labelled objects get low scores, an overlooked one does too.
         features["neighbours' logit"] = neighbours @ features["logit"][shown] / (neighbours.sum(1) + 1)
         cared_for = _overlaps(boxes, evidence.entry.dontcare)[1].sum(1) <= 0.5
