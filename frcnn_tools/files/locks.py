@@ -1,28 +1,19 @@
 """One writer at a time for each output."""
 
 import os
-import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+
+import portalocker
 
 from ..errors import FrcnnError
-
-if sys.platform == "win32":
-    import msvcrt
-else:
-    import fcntl
 
 _POLL_SECONDS = 0.02
 _BEAT_SECONDS = 0.25
 _DEAD_AFTER_SECONDS = 5
-
-
-class _NoLocks(Exception):
-    """The file system has none."""
 
 
 def _busy(output: Path) -> FrcnnError:
@@ -74,56 +65,18 @@ def _held_by_heartbeat(lock_file: Path, output: Path, wait_seconds: float) -> It
         marker.unlink(missing_ok=True)
 
 
-def _try_to_lock(file: BinaryIO) -> bool:
-    try:
-        if sys.platform == "win32":
-            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-        else:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
-        return False
-    except OSError:
-        raise _NoLocks from None
-    return True
-
-
-def _is_at(file: BinaryIO, path: Path) -> bool:
-    with suppress(FileNotFoundError):
-        return os.path.samestat(os.fstat(file.fileno()), path.stat())
-    return False
-
-
-def _open_when_free(lock_file: Path, output: Path, wait_seconds: float) -> BinaryIO:
-    deadline = time.monotonic() + wait_seconds
-    while True:
-        with ExitStack() as stack:
-            file = stack.enter_context(open(lock_file, "ab"))
-            is_locked = _try_to_lock(file)
-            # The last holder may have removed the file since we opened it, and a lock on that one keeps nobody out.
-            if is_locked and _is_at(file, lock_file):
-                stack.pop_all()
-                return file
-        if not is_locked and time.monotonic() >= deadline:
-            raise _busy(output)
-        time.sleep(_POLL_SECONDS)
-
-
-def _release(file: BinaryIO, lock_file: Path) -> None:
-    with file, suppress(OSError):
-        if _is_at(file, lock_file):
-            if sys.platform == "win32":
-                file.close()  # Windows removes only a file that nobody has open
-            lock_file.unlink()
-
-
 @contextmanager
 def locked(lock_file: Path, output: Path, wait_seconds: float = 0) -> Iterator[None]:
     """The lock ends with its process, so a killed run never blocks the next."""
+    lock = portalocker.TemporaryFileLock(lock_file, wait_seconds, _POLL_SECONDS, fail_when_locked=not wait_seconds)
     with ExitStack() as stack:
         try:
             lock_file.parent.mkdir(parents=True, exist_ok=True)
-            stack.callback(_release, _open_when_free(lock_file, output, wait_seconds), lock_file)
-        except _NoLocks:
+            lock.acquire()
+            stack.callback(lock.release)
+        except portalocker.AlreadyLocked:
+            raise _busy(output) from None
+        except portalocker.LockException:
             stack.enter_context(_held_by_heartbeat(lock_file, output, wait_seconds))
         except OSError as error:
             raise FrcnnError(f"cannot write {output}: {error.strerror}") from None

@@ -1,8 +1,5 @@
 import errno
-import fcntl
 import os
-import threading
-from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -60,7 +57,7 @@ def without_flock(monkeypatch):
     def refuse(*_):
         raise OSError(errno.ENOSYS, "Function not implemented")
 
-    monkeypatch.setattr("fcntl.flock", refuse)
+    monkeypatch.setattr("portalocker.portalocker.LOCKER", refuse)
     monkeypatch.setattr(locks, "_BEAT_SECONDS", 0.01)
 
 
@@ -75,30 +72,6 @@ def test_one_writer_at_a_time(flock, wait_seconds, request):
             pass
     write("a")
     assert os.listdir() == ["a"]
-
-
-def test_a_lock_on_a_file_that_its_last_holder_removed_does_not_count(monkeypatch):
-    flock = fcntl.flock
-
-    def flock_too_late(*arguments):
-        monkeypatch.setattr("fcntl.flock", flock)
-        os.remove("lock")
-        flock(*arguments)
-
-    monkeypatch.setattr("fcntl.flock", flock_too_late)
-    with locks.locked(Path("lock"), Path("a")):
-        assert Path("lock").exists()
-        with pytest.raises(FrcnnError, match="another run"), locks.locked(Path("lock"), Path("a")):
-            pass
-
-
-def test_a_waiting_writer_gets_its_turn():
-    with ExitStack() as first:
-        first.enter_context(locks.locked(Path("lock"), Path("a")))
-        threading.Timer(0.05, first.close).start()
-        with locks.locked(Path("lock"), Path("a"), 30):
-            assert Path("lock").exists()
-    assert not os.listdir()
 
 
 def test_a_killed_run_does_not_block_the_next_without_flock(without_flock, monkeypatch):

@@ -161,6 +161,7 @@ def test_shards_without_flock(data, monkeypatch):
         raise OSError(errno.ENOSYS, "Function not implemented")
 
     monkeypatch.setattr("fcntl.flock", unsupported)
+    monkeypatch.setattr("portalocker.portalocker.LOCKER", unsupported)
     for number in (1, 0):
         dump(shard=(number, 2))
     assert redone_by_resuming() == 0
