@@ -43,7 +43,7 @@ class Model:
 
 PLANS = {
     "default": Plan("default", 17000, 0.007, (224, 320, 224, 384), 0.34, 0.21, 4),
-    "accurate": Plan("accurate", 7500, 0.005, (320, 416, 320, 512), 0.32, 0.19, 5, start="default"),
+    "accurate": Plan("accurate", 5000, 0.005, (320, 416, 320, 512), 0.32, 0.19, 5, start="default"),
 }
 
 # Sides are rounded to the size multiple. So a short side of 305 becomes 320 px and the long one is a little squeezed,
