@@ -39,6 +39,20 @@ class GraphWriter:
         return self.constant(tensor.scale), self.constant(tensor.zero, np.uint8)
 
 
+def _doubled(name: str, channels: int, writer: GraphWriter) -> str:
+    """Repeats each cell of an NCHW map. Resize does that a byte at a time, and several times as slowly."""
+    cells = writer.node("Transpose", name, perm=[0, 2, 3, 1])
+    for kind, numbers in (
+        ("Tile", [1, 1, 1, 2]),  # (1, H, W, 2C)
+        ("Reshape", [-1, 1, 0, 0]),
+        ("Tile", [1, 2, 1, 1]),  # (H, 2, W, 2C)
+        ("Reshape", [1, -1, 0, 0]),
+        ("Reshape", [0, 0, -1, channels]),  # (1, 2H, 2W, C)
+    ):
+        cells = writer.node(kind, cells, writer.constant(numbers, np.int64))
+    return writer.node("Transpose", cells, perm=[0, 3, 1, 2])
+
+
 class _Tracer(fx.Tracer):
     def is_leaf_module(self, m: nn.Module, module_qualified_name: str) -> bool:
         return isinstance(m, Lateral) or super().is_leaf_module(m, module_qualified_name)
@@ -91,10 +105,8 @@ class _Quantizer(fx.Interpreter):
             ceil = int(layer.ceil_mode)
             name = writer.node("MaxPool", first.name, kernel_shape=size, strides=stride, pads=pads, ceil_mode=ceil)
             return first._replace(name=name)
-        if isinstance(layer, nn.Upsample):
-            factors = writer.constant([1, 1, layer.scale_factor, layer.scale_factor])
-            rule = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
-            return first._replace(name=writer.node("Resize", first.name, "", factors, **rule))
+        if isinstance(layer, nn.Upsample) and layer.scale_factor == 2:
+            return first._replace(name=_doubled(first.name, values.shape[1], writer))
         target = self._measure(node, values)
         if isinstance(layer, nn.Conv2d):
             return target._replace(name=self._convolution(str(node.target), layer, first, target))

@@ -20,7 +20,18 @@ _OPERANDS = {
     "QLinearGlobalAveragePool": 1,
 }
 # These only move values about, whatever their type.
-_MOVES_VALUES = {"MaxPool", "Resize", "Reshape", "Transpose", "Split", "Slice", "Squeeze", "Unsqueeze", "Identity"}
+_MOVES_VALUES = {
+    "MaxPool",
+    "Resize",
+    "Tile",
+    "Reshape",
+    "Transpose",
+    "Split",
+    "Slice",
+    "Squeeze",
+    "Unsqueeze",
+    "Identity",
+}
 
 
 def _attributes(node: onnx.NodeProto) -> dict[str, object]:
