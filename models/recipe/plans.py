@@ -47,7 +47,7 @@ PLANS = {
 }
 
 # Sides are rounded to the size multiple. So a short side of 305 becomes 320 px and the long one is a little squeezed,
-# which saves time; and one of 520 becomes 512 px.
+# which saves time.
 MODELS = {
     # Its long side is capped so that an image of any shape has about 50,000 pixels.
     "fast": Model("default", 224, 270, 2000, ((0.62, 1.0), (0.83, 0.25), (0.95, 0.05))),
@@ -56,15 +56,15 @@ MODELS = {
         305,
         960,
         3000,
-        ((0.58, 1.0), (0.81, 0.38), (0.96, 0.11)),
-        Blend((0.42, 0.32, 0.28, 0.16, 0.16, 1), (0.9, 0.82, 0.75, 0.8, 0.72, 0.5), 0.35, 2),
+        ((0.57, 1.0), (0.81, 0.46), (0.96, 0.14)),
+        Blend((0.35, 0.39, 0.34, 0.16, 0.14, 1), (0.93, 0.78, 0.75, 0.8, 0.72, 0.54), 0.35, 3),
     ),
     "accurate": Model(
         "accurate",
-        520,
+        544,
         1536,
         4000,
-        ((0.56, 1.0), (0.82, 0.4), (0.96, 0.11)),
-        Blend((0.29, 0.21, 0.18, 0.11, 0.11, 1), (1.05, 0.9, 0.8, 0.8, 0.68, 0.45), 0.46, 10),
+        ((0.56, 1.0), (0.82, 0.5), (0.96, 0.2)),
+        Blend((0.36, 0.21, 0.18, 0.11, 0.11, 1), (0.9, 0.82, 0.65, 0.8, 0.68, 0.42), 0.46, 10),
     ),
 }
