@@ -15,7 +15,7 @@ import numpy as np
 
 from frcnn_tools import Dataset, Entry, Suspect, box_iou, load_model, load_roidb
 from frcnn_tools.boxes import sides
-from frcnn_tools.proposals.audit.evidence import Evidence, gather_evidence
+from frcnn_tools.proposals.audit.evidence import Evidence, gather_evidence, least_sides
 from frcnn_tools.proposals.audit.ranking import rank_suspects
 from frcnn_tools.proposals.audit.run import AUDIT_MODEL
 from frcnn_tools.proposals.audit.suspect import Kind
@@ -90,7 +90,8 @@ def main() -> None:
     dataset = load_roidb(options.dataset, split=options.split)
     entries = dataset.plain[: options.images]
     net = zoomed_if_it_helps(load_model(options.model, threads=1), entries)
-    images = list(ordered_map(lambda entry: gather_evidence(0, entry, net), entries))
+    least = least_sides(entries)
+    images = list(ordered_map(lambda entry: gather_evidence(0, entry, net, least), entries))
     print("| images | fault | planted | among the top fifth | and boxed |\n" + "|---" * 5 + "|")
     for size in options.sizes or [len(images)]:
         for kind, found in measure(images, dataset, size, math.ceil(options.faults / (FAULTY_SHARE * size))).items():

@@ -28,7 +28,9 @@ def test_size(net):
 def test_blank_and_noise_images_score_low(net):
     rng = np.random.default_rng(0)
     images = [np.full((375, 500, 3), colour, np.uint8) for colour in (0, 128, 255, (0, 0, 255))]
-    images += [rng.integers(0, 256, shape, np.uint8) for shape in ((256, 256, 3), (480, 640, 3), (1080, 1920))]
+    images += [
+        rng.integers(0, 256, shape, np.uint8) for shape in ((64, 64, 3), (256, 256, 3), (480, 640, 3), (1080, 1920))
+    ]
     assert max(im_proposals(net, image).scores[0] for image in images) < 0.1
 
 

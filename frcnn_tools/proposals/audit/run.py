@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from ...rpn.proposer import Proposer
 from ...runs.parallel import ordered_map
 from ..join import join_proposals, require_same_sizes
 from ..record import ProposalRecord
-from .evidence import Evidence, gather_evidence
+from .evidence import Evidence, gather_evidence, least_sides
 from .ranking import rank_suspects
 from .suspect import Suspect
 from .zoom import zoomed_if_it_helps
@@ -39,13 +40,13 @@ def _sources(
     return records
 
 
-def _gather(task: tuple[int, tuple[Entry, _Source]]) -> Evidence | str:
+def _gather(least: tuple[float, float], task: tuple[int, tuple[Entry, _Source]]) -> Evidence | str:
     """An image's evidence, or why it has none."""
     number, (entry, source) = task
     if source is None:
         return f"{entry.name}: the proposals file lacks it"
     try:
-        return gather_evidence(number, entry, source)
+        return gather_evidence(number, entry, source, least)
     except ImageError as error:
         return str(error)
 
@@ -94,5 +95,6 @@ def audit_dataset(
     tasks = [task for task in zip(dataset.plain, sources, strict=True) if not task[0].errors]
     # The ranking learns from the first images, and a sorted folder may start with a single scene.
     shuffled = (tasks[index] for index in np.random.default_rng(0).permutation(len(tasks)))
-    with closing(ordered_map(_gather, enumerate(shuffled), workers)) as results:
+    gather = partial(_gather, least_sides(dataset.plain))
+    with closing(ordered_map(gather, enumerate(shuffled), workers)) as results:
         return rank_suspects(_accounted_for(results, dataset, on_image), dataset)

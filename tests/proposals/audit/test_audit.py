@@ -101,6 +101,14 @@ def test_scores_of_any_scale_will_do(truth, scores):
     assert drawn(audit().suspects[:2]) == truth
 
 
+def test_things_far_smaller_than_any_label_do_not_crowd_out_the_objects(truth):
+    specks, lines = [[x, y, x + 5, y + 5] for x in range(0, 300, 15) for y in range(0, 150, 15)], read_lines("p.jsonl")
+    for line in lines:
+        line["boxes"], line["scores"] = specks + line["boxes"], [0.95] * len(specks) + line["scores"]
+    write_lines("p.jsonl", lines)
+    assert drawn(audit().suspects[:2]) == truth
+
+
 def test_an_object_in_a_crowd_area_is_no_suspect(truth):
     dataset = load_roidb("discs")
     dataset[UNLABELLED].dontcare = np.array([[0, 0, 319, 159]], np.float32)
