@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 import onnx
 import onnxruntime
+from scipy.special import softmax
 
 from ...boxes import from_continuous, iou, to_continuous
 from ...files.images import original_scale, resize_smoothly
@@ -58,8 +59,7 @@ def describe(pixels: np.ndarray, size: tuple[int, int], boxes: np.ndarray) -> tu
 
     # A query's own box comes before its alternatives, and its last class is "no object".
     scores, distances = scores.reshape(len(logits), -1)[:, 0], distances.reshape(len(logits), -1)[:, :4]
-    classes = np.exp(logits[:, :-1] - logits[:, :-1].max(1, keepdims=True))
-    classes /= classes.sum(1, keepdims=True)
+    classes = softmax(logits[:, :-1], axis=1)
     query_boxes = from_continuous(distances * OUTWARDS * np.tile(np.divide(size, (width, height)), 2))
     fits = iou(boxes, query_boxes) ** 5 * scores**0.7
     fits /= fits.sum(1, keepdims=True) + 1e-3

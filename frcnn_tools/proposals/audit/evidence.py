@@ -58,10 +58,14 @@ class Evidence:
         return int((best_match(self.labels, self.boxes[self.candidates])[0] >= SAME_OBJECT_IOU).sum())
 
 
+def measurable(entries: Sequence[Entry]) -> list[Entry]:
+    """Those whose labels tell how large the dataset's objects are."""
+    return [entry for entry in entries if entry.width and entry.height and entry.classes.any() and not entry.errors]
+
+
 def least_sides(entries: Sequence[Entry]) -> tuple[float, float]:
     """The least width and height worth a look, as shares of an image's. Else a page's words crowd out its tables."""
-    sized = [entry for entry in entries if entry.width and entry.height and entry.classes.any() and not entry.errors]
-    shares = [sides(entry.boxes[entry.classes > 0]) / (entry.width, entry.height) for entry in sized]
+    shares = [sides(entry.boxes[entry.classes > 0]) / (entry.width, entry.height) for entry in measurable(entries)]
     width, height = _TOO_SMALL * np.quantile(np.concatenate(shares or [np.zeros((1, 2))]), _FEW_LABELS, axis=0)
     return width, height
 

@@ -12,7 +12,7 @@ from ...errors import ImageError
 from ...rpn.proposer import Proposer
 from ...rpn.tiling import MIN_TILE, Tiled
 from ...runs.parallel import ordered_map
-from .evidence import gather_evidence
+from .evidence import gather_evidence, measurable
 
 # Tiles are tried if this share of the objects are under this many pixels of the model's input.
 _SMALL_SHARE, _SMALL_SIDE = 0.25, 32
@@ -37,7 +37,7 @@ def _objects_found(net: Proposer, entry: Entry) -> int:
 
 def zoomed_if_it_helps(net: Proposer, entries: Sequence[Entry], workers: int | None = None) -> Proposer:
     """The model, or the model on tiles."""
-    labelled = [entry for entry in entries if entry.width and entry.height and entry.classes.any() and not entry.errors]
+    labelled = measurable(entries)
     if net.keeps_scale or not labelled:
         return net
     if np.quantile(np.concatenate([_seen_sides(net, entry) for entry in labelled]), _SMALL_SHARE) >= _SMALL_SIDE:
