@@ -1,5 +1,7 @@
 import errno
 import os
+import threading
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -79,3 +81,12 @@ def test_a_killed_run_does_not_block_the_next_without_flock(without_flock, monke
     Path(".a.lock.alive").write_bytes(b"its last beat")
     write("a")
     assert os.listdir() == ["a"]
+
+
+def test_a_waiting_writer_gets_its_turn():
+    with ExitStack() as first:
+        first.enter_context(locks.locked(Path("lock"), Path("a")))
+        threading.Timer(0.05, first.close).start()
+        with locks.locked(Path("lock"), Path("a"), 30):
+            assert Path("lock").exists()
+    assert not os.listdir()
